@@ -1,0 +1,1 @@
+MATCH ()-[p:PREDICTED]->() RETURN count(p) AS candidates

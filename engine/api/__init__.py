@@ -1,0 +1,1 @@
+"""The `Engine` class: every operation, typed, with no terminal or HTTP."""

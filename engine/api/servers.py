@@ -1,0 +1,40 @@
+"""The two Neo4j servers that the engine runs itself: the default database, and the demo's."""
+
+from typing import TYPE_CHECKING
+
+from engine.connection import Connection
+from engine.home import Home
+from engine.progress import Reporter
+from engine.results import ServerStatus
+
+if TYPE_CHECKING:
+    from engine.store.local_server import LocalServer
+
+
+class Servers:
+    def __init__(self, home: Home, reporter: Reporter) -> None:
+        self._home, self._reporter = home, reporter
+
+    def start(self, *, demo: bool = False, version: str | None = None) -> Connection:
+        """Starts the server unless it is running, and says how to reach it."""
+        return self._server(demo=demo).start(self._reporter, version)
+
+    def stop(self) -> None:
+        for demo in (False, True):
+            self._server(demo=demo).stop()
+
+    def status(self, *, demo: bool = False) -> ServerStatus:
+        return self._server(demo=demo).status()
+
+    def own(self, connection: Connection) -> bool:
+        """Whether that is one of the two, as after `eval $(engine db env)`."""
+        known = (self._server(demo=demo).connection() for demo in (False, True))
+        return any(
+            own and (own.uri, own.password) == (connection.uri, connection.password)
+            for own in known
+        )
+
+    def _server(self, *, demo: bool) -> "LocalServer":
+        from engine.store.local_server import LocalServer
+
+        return LocalServer(self._home.root / "servers" / ("demo" if demo else "local"))

@@ -1,0 +1,52 @@
+"""Names for the array types that cross module borders, and the ragged-array idioms they share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+
+# [n, 3] rows of (head, relation, tail). A fact names a stored relation; a directed triple names
+# one of its two directions (see `engine.graph.adjacency`).
+Triples = Ints
+
+
+def offsets_of(sizes: Ints) -> Ints:
+    """Where each of these consecutive blocks starts, and then where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def owners(offsets: Ints) -> Ints:
+    """For each item, the block that holds it."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def spans(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """The ranges `starts[i]:stops[i]` laid end to end: each item's `i`, and the item."""
+    offsets = offsets_of(stops - starts)
+    owner = owners(offsets)
+    return owner, np.arange(offsets[-1]) + (starts - offsets[:-1])[owner]
+
+
+def firsts(ordered: NDArray[Any]) -> Ints:
+    """Where each stretch of equal values starts."""
+    changes = np.ones(len(ordered), bool)
+    changes[1:] = ordered[1:] != ordered[:-1]
+    return np.flatnonzero(changes)
+
+
+def groups(labels: Ints) -> list[Ints]:
+    """The positions of each distinct label, by ascending label."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, firsts(labels[order])[1:]) if len(order) else []
+
+
+def scramble(values: Ints) -> NDArray[np.uint64]:
+    """A well-mixed 64-bit hash of each integer (the SplitMix64 finaliser)."""
+    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))

@@ -1,0 +1,60 @@
+"""The `engine` command."""
+
+import gc
+import sys
+from typing import Annotated
+
+import typer
+
+from engine.cli import databases, graphs, models, runs
+from engine.errors import EngineError, InputError
+
+app = typer.Typer(
+    help="Predicts the missing facts of a Neo4j graph, and writes them back as scored edges.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, passwords among them
+    rich_markup_mode=None,  # rich's help takes longer to import than all the rest
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    databases.demo, graphs.load, graphs.ingest, models.predict, models.complete,
+    models.evaluate, models.train, databases.cypher,
+):  # fmt: skip
+    app.command()(command)
+app.add_typer(runs.app, name="runs")
+app.add_typer(databases.app, name="db")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(version("engine"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # Importing torch makes a million lasting objects, which the default would scan again and again.
+    gc.set_threshold(200_000, 20, 100)
+    try:
+        app(prog_name="engine")
+    except EngineError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        reason = f"{error.strerror or error} ({error.filename or 'while writing'})"
+        typer.echo(f"Error: {reason}; check the disk and the permissions.", err=True)
+        sys.exit(1)
+    finally:
+        gc.freeze()  # and once more at exit

@@ -1,0 +1,13 @@
+"""Every failure that the engine explains. A message is one sentence: the cause, then the remedy."""
+
+
+class EngineError(Exception):
+    """The operation failed. The command line exits with status 1."""
+
+
+class InputError(EngineError):
+    """The caller's options, files or names are at fault. The command line exits with status 2."""
+
+
+class ConfirmationNeeded(InputError):
+    """The operation would change a database that is not the engine's own, and nobody agreed."""

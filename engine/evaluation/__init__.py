@@ -1,0 +1,1 @@
+"""One ranking metric for anything that scores."""

@@ -1,0 +1,65 @@
+"""Benchmark folders: triple tables named `train`, `valid`, `test`, and perhaps `graph` and `filter`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from engine.arrays import Triples
+from engine.errors import InputError
+from engine.files.tables import TRIPLES, read_table
+
+SplitName = Literal["valid", "test"]
+Fact = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Nodes and relations are numbered in sorted order, as in a snapshot."""
+
+    keys: list[str]
+    relations: list[str]
+    graph: Triples  # all that a model may see
+    targets: Triples
+    other_truths: Triples  # true, so not held against a model that ranks them first
+
+    @classmethod
+    def of(cls, graph: list[Fact], targets: list[Fact], other_truths: list[Fact]) -> "Dataset":
+        parts = (graph, targets, other_truths)
+        keys = sorted({key for part in parts for fact in part for key in (fact[0], fact[2])})
+        relations = sorted({fact[1] for part in parts for fact in part})
+        node, relation = ({name: i for i, name in enumerate(names)} for names in (keys, relations))
+        numbered = ([(node[h], relation[r], node[t]) for h, r, t in part] for part in parts)
+        return cls(keys, relations, *(np.array(rows, np.int32).reshape(-1, 3) for rows in numbered))
+
+
+def read_training_graph(folder: Path) -> Dataset:
+    return Dataset.of(_facts(folder, "train"), [], [])
+
+
+def read_benchmark(folder: Path, split: SplitName = "test") -> Dataset:
+    """A folder with `graph` is inductive: `train` is then another graph, with other nodes."""
+    targets = _facts(folder, split)
+    if not _file(folder, "graph"):
+        other = _facts(folder, "test" if split == "valid" else "valid", needed=False)
+        return Dataset.of(_facts(folder, "train"), targets, other)
+    graph = _facts(folder, "graph")
+    nodes = {key for fact in graph for key in (fact[0], fact[2])}
+    if split == "valid" and any(fact[0] not in nodes for fact in targets):
+        return Dataset.of(_facts(folder, "train"), targets, [])
+    other = _facts(folder, "filter" if split == "test" else "test", needed=False)
+    return Dataset.of(graph, targets, other)
+
+
+def _file(folder: Path, name: str) -> Path | None:
+    return min(folder.glob(f"{name}.*"), default=None)
+
+
+def _facts(folder: Path, name: str, *, needed: bool = True) -> list[Fact]:
+    path = _file(folder, name)
+    facts: list[Fact] = [cells for _, cells in read_table(path, TRIPLES)] if path else []
+    if needed and not facts:
+        raise InputError(f"{folder} has no `{name}` triples; name a benchmark folder that does.")
+    return facts

@@ -1,0 +1,44 @@
+"""Tables for other programs to read."""
+
+import csv
+import os
+import re
+from pathlib import Path
+
+import pyarrow as pa
+
+from engine.errors import InputError
+from engine.files.atomic import replacing
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+
+
+def check_output(path: Path) -> None:
+    """For before the work, so that none is lost."""
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"Cannot tell the format of {path}; end its name with .csv or .parquet.")
+    check_writable(path)
+
+
+def check_writable(path: Path) -> None:
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}; name a file in a folder that exists and is yours.")
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    with replacing(path) as scratch:
+        if path.suffix.lower() == ".parquet":
+            from pyarrow import parquet
+
+            parquet.write_table(table, scratch)
+            return
+        with scratch.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(table.column_names)
+            for batch in table.to_batches(10_000):
+                writer.writerows(map(_inert, row.values()) for row in batch.to_pylist())
+
+
+def _inert(cell: object) -> object:
+    """An apostrophe stops a spreadsheet from running a name as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

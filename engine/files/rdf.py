@@ -1,0 +1,98 @@
+"""N-Triples and Turtle, in the shape that neosemantics gives them.
+
+Resources become `(:Resource {uri})`, `rdf:type` a label, and literals properties. Labels, types and
+properties take an IRI's local name, unless two IRIs share it.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyoxigraph as rdf
+
+from engine.errors import InputError
+from engine.files.property_graph import Identity, PropertyGraph
+from engine.files.text import opened, suffix_of
+
+FORMATS = {".nt": rdf.RdfFormat.N_TRIPLES, ".ttl": rdf.RdfFormat.TURTLE}
+_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
+_XSD = "http://www.w3.org/2001/XMLSchema#"
+
+
+def read_rdf(paths: Sequence[Path], graph: PropertyGraph) -> None:
+    terms = {_term(quad) for path in paths for quad in _quads(path)}
+    owners: dict[str, int] = {"uri": 1, "PREDICTED": 1}
+    for iri in terms:
+        owners[_local(iri)] = owners.get(_local(iri), 0) + 1
+    names = {iri: _local(iri) if owners[_local(iri)] == 1 else iri for iri in terms}
+
+    values: dict[tuple[int, str], list[Any]] = {}
+    for path in paths:
+        resources = _Resources(path, graph)
+        for quad in _quads(path):
+            subject, name = resources.node(quad.subject), names[_term(quad)]
+            if isinstance(quad.object, rdf.Literal):
+                values.setdefault((subject, name), []).append(_value(quad.object))
+            elif _states_a_class(quad):
+                graph.label(subject, name)
+            else:
+                graph.connect(subject, name, resources.node(quad.object))
+    for (subject, name), found in values.items():
+        # A list in Neo4j holds one type.
+        items = list(dict.fromkeys(found if len(set(map(type, found))) == 1 else map(str, found)))
+        graph.describe(subject, {name: items if len(items) > 1 else items[0]})
+
+
+class _Resources:
+    """Blank nodes are named for their file and place, so that loading it again merges them."""
+
+    def __init__(self, path: Path, graph: PropertyGraph) -> None:
+        with opened(path, binary=True) as file:
+            self._scope = hashlib.file_digest(file, "sha256").hexdigest()[:12]  # type: ignore[arg-type]
+        self._path, self._graph = path, graph
+        self._blanks: dict[str, int] = {}
+
+    def node(self, term: object) -> int:
+        if isinstance(term, rdf.BlankNode):
+            uri = f"bnode://{self._scope}/{self._blanks.setdefault(term.value, len(self._blanks))}"
+        elif isinstance(term, rdf.NamedNode):
+            uri = term.value
+        else:
+            raise InputError(f"{self._path} has statements about statements; remove them.")
+        return self._graph.node(Identity("Resource", "uri", uri))
+
+
+def _quads(path: Path) -> Iterator[rdf.Quad]:
+    with opened(path) as file:
+        try:
+            yield from rdf.parse(file, FORMATS[suffix_of(path)], base_iri="file:///")
+        except SyntaxError as error:
+            raise InputError(
+                f"{path}, line {error.lineno}: {error.msg.rpartition(': ')[2]}; fix the syntax."
+            ) from None
+
+
+def _states_a_class(quad: rdf.Quad) -> bool:
+    return quad.predicate.value == _TYPE and isinstance(quad.object, rdf.NamedNode)
+
+
+def _term(quad: Any) -> str:
+    """The IRI that a statement adds to the schema."""
+    return str(quad.object.value if _states_a_class(quad) else quad.predicate.value)
+
+
+def _local(iri: str) -> str:
+    return re.split(r"[/#:]", iri)[-1] or iri
+
+
+def _value(literal: rdf.Literal) -> Any:
+    kind, text = literal.datatype.value.removeprefix(_XSD), literal.value
+    if kind in ("integer", "int", "long", "short") and re.fullmatch(r"[+-]?\d{1,18}", text):
+        return int(text)
+    if kind in ("double", "float", "decimal") and re.fullmatch(
+        r"[+-]?\d*\.?\d+([eE][+-]?\d+)?", text
+    ):
+        return float(text)
+    return text in ("true", "1") if kind == "boolean" else text

@@ -1,0 +1,101 @@
+"""Keys, names and labels. A node's number is its key's place in sorted order, so the order in
+which a graph was stored or read changes nothing."""
+
+from bisect import bisect_left, bisect_right
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from engine.arrays import Ints
+from engine.errors import InputError
+from engine.suggestions import near
+
+
+class Nodes:
+    """A table with `key`, `name`, `description` and `label_set`, and whatever its source adds."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+        self._keys, self._names = table["key"].chunk(0), table["name"].chunk(0)
+        self._folded = table["sorted_name"].chunk(0)
+
+    @classmethod
+    def indexed(cls, table: pa.Table) -> "Nodes":
+        """Numbers the rows of an unordered table, and adds a case-blind index of their names."""
+        table = table.sort_by("key")
+        folded = pa.array(
+            (name.casefold() for name in table["name"].to_pylist()), pa.large_string()
+        )
+        index = pa.table(
+            {"sorted_name": folded, "sorted_name_node": np.arange(len(folded), dtype=np.int32)}
+        )
+        for name, column in zip(
+            index.column_names, index.sort_by("sorted_name").columns, strict=True
+        ):
+            table = table.append_column(name, column)
+        return cls(table.combine_chunks())
+
+    def only(self, nodes: Ints) -> "Nodes":
+        return Nodes.indexed(
+            self.table.drop_columns(["sorted_name", "sorted_name_node"]).take(nodes)
+        )
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def numbers(self, column: str) -> Ints:
+        return self.table[column].chunk(0).to_numpy()  # type: ignore[no-any-return]
+
+    def texts(self, column: str, nodes: Ints) -> list[str]:
+        return self.table[column].take(nodes).to_pylist()  # type: ignore[no-any-return]
+
+    @cached_property
+    def label_sets(self) -> Ints:
+        return self.numbers("label_set").copy()  # compiled kernels want a writable array
+
+    def key(self, node: int) -> str:
+        return _text(self._keys[node])
+
+    def name(self, node: int) -> str:
+        return _text(self._names[node])
+
+    def find(self, text: str) -> int:
+        """The node with that key or, failing that, that name, in its exact case if possible."""
+        place = bisect_left(self._keys, text, key=_text)
+        if place < len(self) and self.key(place) == text:
+            return place
+        low, high = (
+            search(self._folded, text.casefold(), key=_text)
+            for search in (bisect_left, bisect_right)
+        )
+        alike = self.numbers("sorted_name_node")[low:high].tolist()
+        matches = [node for node in alike if self.name(node) == text] or alike
+        if len(matches) == 1:
+            return int(matches[0])
+        if matches:
+            more = f" and {len(matches) - 10:,} more" if len(matches) > 10 else ""
+            keys = ", ".join(repr(self.key(node)) for node in matches[:10])
+            raise InputError(
+                f"{len(matches):,} nodes are named {text!r}; use one of the keys {keys}{more}."
+            )
+        raise self._unknown(text)
+
+    def _unknown(self, text: str) -> InputError:
+        nodes = dict.fromkeys(position % len(self) for position in near(text, self._spellings))
+        shown = [self._show(node) for node in nodes]
+        remedy = f"did you mean {' or '.join(shown)}?" if shown else "give a node's key or name."
+        return InputError(f"There is no node {text!r}; {remedy}")
+
+    @cached_property
+    def _spellings(self) -> list[str]:
+        return [*self._names.to_pylist(), *self._keys.to_pylist()]
+
+    def _show(self, node: int) -> str:
+        key, name = self.key(node), self.name(node)
+        return repr(name) if key.endswith(name) else f"{name!r} ({key})"
+
+
+def _text(scalar: Any) -> str:
+    return str(scalar.as_py())

@@ -1,0 +1,77 @@
+"""An immutable, memory-mapped copy of a graph. docs/formats.md describes its files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from engine.arrays import Ints
+from engine.files.formats import read_document
+from engine.graph.adjacency import Adjacency, forward
+from engine.graph.nodes import Nodes
+from engine.graph.relation_graph import RelationGraph
+from engine.suggestions import unknown
+
+FORMAT = 1
+ARRAYS = {
+    "node_runs": "<i8",
+    "run_direction": "<i4",
+    "run_edges": "<i8",
+    "neighbours": "<i4",
+    "relation_heads": "<i8",
+    "relation_neighbours": "<i4",
+    "relation_shared": "<i4",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    id: str  # a digest of the content
+    nodes: Nodes
+    relations: Sequence[str]  # sorted
+    label_sets: Sequence[Sequence[str]]
+    adjacency: Adjacency
+    relation_graph: RelationGraph
+    source: dict[str, Any]  # whatever the writer needs to find these nodes again
+
+    @classmethod
+    def open(cls, folder: Path) -> "Snapshot":
+        """Maps every file at once, so an open snapshot outlives the removal of its folder."""
+        manifest = read_document(folder / "manifest.json", FORMAT)
+        table = pa.ipc.open_file(pa.memory_map(str(folder / "nodes.arrow"))).read_all()
+        directions = forward(len(manifest["relations"]))
+        heads, *links = (mapped(folder, f"relation_{name}") for name in RelationGraph._fields)
+        return cls(
+            folder.name,
+            Nodes(table),
+            manifest["relations"],
+            manifest["label_sets"],
+            mapped_adjacency(folder, directions),
+            RelationGraph(heads, *(array.reshape(directions, -1) for array in links)),
+            manifest["source"],
+        )
+
+    def find_relation(self, name: str) -> int:
+        if name in self._relation_numbers:
+            return self._relation_numbers[name]
+        alike = [n for n, known in enumerate(self.relations) if known.casefold() == name.casefold()]
+        if len(alike) != 1:
+            raise unknown("relation", name, self.relations)
+        return alike[0]
+
+    @cached_property
+    def _relation_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.relations)}
+
+
+def mapped(folder: Path, name: str) -> Ints:
+    # Copy-on-write: the file cannot change, yet Numba and torch see an ordinary array.
+    return np.asarray(np.memmap(folder / f"{name}.bin", ARRAYS[name], mode="c"))
+
+
+def mapped_adjacency(folder: Path, directions: int) -> Adjacency:
+    return Adjacency(directions, *(mapped(folder, name) for name in Adjacency._fields[1:]))

@@ -1,0 +1,138 @@
+"""Builds a snapshot from a stream of edges, holding only one block of them at a time."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from engine.arrays import Ints, Triples, groups
+from engine.errors import InputError
+from engine.files.atomic import sync
+from engine.files.formats import write_document
+from engine.graph.adjacency import Adjacency, both_ways, forward
+from engine.graph.nodes import Nodes
+from engine.graph.relation_graph import RelationGraph
+from engine.graph.snapshot import ARRAYS, FORMAT, Snapshot, mapped_adjacency
+
+EDGES_A_BLOCK = 1 << 20
+_DRAFT = "draft-"
+
+
+class EdgeBatch(NamedTuple):
+    relation: str
+    heads: Ints
+    tails: Ints
+
+
+def write_snapshot(
+    parent: Path,
+    nodes: Nodes,
+    label_sets: Sequence[Sequence[str]],
+    edges: Iterable[EdgeBatch],
+    source: dict[str, Any],
+) -> Snapshot:
+    """The snapshot appears in `parent` complete, by one rename, or not at all."""
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=parent) as scratch:
+        spool, draft = Path(scratch, "facts"), Path(scratch, "snapshot")
+        draft.mkdir()
+        relations, renumbering = _spool(edges, spool)
+        if not relations:
+            raise InputError(
+                "The graph has no relationships to learn from; load some, or select more."
+            )
+        directions = forward(len(relations))
+        _write_adjacency(_blocks(spool, renumbering, len(nodes)), len(nodes), directions, draft)
+        for name, array in RelationGraph.of(mapped_adjacency(draft, directions))._asdict().items():
+            _append(draft, f"relation_{name}", array)
+        with pa.ipc.new_file(str(draft / "nodes.arrow"), nodes.table.schema) as file:
+            file.write_table(nodes.table)
+        manifest = {"relations": relations, "label_sets": label_sets, "source": source}
+        write_document(draft / "manifest.json", FORMAT, manifest)
+
+        final = parent / _digest(draft)
+        if not final.exists():
+            for path in draft.iterdir():
+                sync(path)
+            draft.rename(final)
+    return Snapshot.open(final)
+
+
+def remove_snapshots(parent: Path, keep: Iterable[str]) -> None:
+    """Also clears what an interrupted writer left. The caller must keep other writers out."""
+    for folder in set(parent.iterdir()) - {parent / name for name in keep}:
+        # Renamed first, so that a half-removed snapshot is never taken for a whole one.
+        doomed = (
+            folder if folder.name.startswith(_DRAFT) else folder.with_name(_DRAFT + folder.name)
+        )
+        try:
+            folder.rename(doomed)
+        except OSError:  # Windows, while another process has it mapped
+            continue
+        shutil.rmtree(doomed, ignore_errors=True)
+
+
+def _spool(edges: Iterable[EdgeBatch], spool: Path) -> tuple[list[str], Ints]:
+    """The sorted relations, and where the numbers used in the spool fall among them."""
+    seen: dict[str, int] = {}
+    with spool.open("wb") as file:
+        for relation, heads, tails in edges:
+            if len(heads):
+                number = np.full(len(heads), seen.setdefault(relation, len(seen)))
+                np.stack([heads, number, tails], axis=1, dtype=np.int32).tofile(file)
+    relations = sorted(seen)
+    return relations, np.argsort([seen[relation] for relation in relations])
+
+
+def _blocks(spool: Path, renumbering: Ints, nodes: int) -> Iterator[tuple[range, Triples]]:
+    """Directed triples by ranges of heads: a distribution sort through files."""
+
+    def chunks() -> Iterator[Triples]:
+        with spool.open("rb") as file:
+            while len(facts := np.fromfile(file, np.int32, 3 * EDGES_A_BLOCK // 2).reshape(-1, 3)):
+                facts[:, 1] = renumbering[facts[:, 1]]
+                yield both_ways(facts)
+
+    degrees = sum(np.bincount(chunk[:, 0], minlength=nodes) for chunk in chunks())
+    block_of = (np.cumsum(degrees) // EDGES_A_BLOCK).astype(np.int32)
+    for chunk in chunks():
+        for rows in groups(block_of[chunk[:, 0]]):
+            with spool.with_name(str(block_of[chunk[rows[0], 0]])).open("ab") as file:
+                chunk[rows].tofile(file)
+    for members in groups(block_of):
+        path = spool.with_name(str(block_of[members[0]]))
+        path.touch()
+        yield range(members[0], members[-1] + 1), np.fromfile(path, np.int32).reshape(-1, 3)
+
+
+def _write_adjacency(
+    blocks: Iterable[tuple[range, Triples]], nodes: int, directions: int, draft: Path
+) -> None:
+    runs = edges = 0
+    for name in ("node_runs", "run_edges"):
+        _append(draft, name, np.zeros(1, np.int64))
+    for rows, directed in blocks:
+        block = Adjacency.from_directed(directed, rows, nodes, directions)
+        _append(draft, "node_runs", block.node_runs[1:] + runs)
+        _append(draft, "run_direction", block.run_direction)
+        _append(draft, "run_edges", block.run_edges[1:] + edges)
+        _append(draft, "neighbours", block.neighbours)
+        runs, edges = runs + len(block.run_direction), edges + len(block.neighbours)
+
+
+def _append(draft: Path, name: str, array: Ints) -> None:
+    with (draft / f"{name}.bin").open("ab") as file:
+        array.astype(ARRAYS[name], copy=False).tofile(file)
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]

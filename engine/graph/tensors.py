@@ -1,0 +1,52 @@
+"""A graph as tensors, for models of your own."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engine.arrays import Ints, owners
+from engine.graph.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
+
+
+class GraphTensors(NamedTuple):
+    """Every fact appears twice: as type `2r`, and reversed as type `2r + 1`."""
+
+    edge_index: Tensor  # [2, edges]
+    edge_type: Tensor  # [edges]
+    node_type: Tensor  # [nodes] into `Snapshot.label_sets`
+    relation_edge_index: Tensor  # [2, links] between edge types
+    relation_edge_type: Tensor  # [links] head-to-head, tail-to-head, head-to-tail, tail-to-tail
+
+
+def to_tensors(snapshot: Snapshot, device: torch.device | str = "cpu") -> GraphTensors:
+    def moved(array: Ints) -> Tensor:
+        tensor = torch.from_numpy(array.astype(np.int64))
+        if torch.device(device).type == "cuda":
+            return tensor.pin_memory().to(device, non_blocking=True)
+        return tensor.to(device)
+
+    graph = snapshot.adjacency
+    run = owners(graph.run_edges)
+    source, target, kind, _ = snapshot.relation_graph.edges()
+    return GraphTensors(
+        moved(np.stack([graph.run_nodes()[run], graph.neighbours])),
+        moved(graph.run_direction[run]),
+        moved(snapshot.nodes.label_sets),
+        moved(np.stack([source, target])),
+        moved(kind),
+    )
+
+
+def to_pyg(snapshot: Snapshot, device: torch.device | str = "cpu") -> "Data":
+    from torch_geometric.data import Data
+
+    return Data(
+        **to_tensors(snapshot, device)._asdict(),
+        num_nodes=len(snapshot.nodes),
+        num_relations=snapshot.adjacency.directions,
+    )

@@ -1,0 +1,75 @@
+"""Where state lives. It is filed under the id of the database that it came from."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path, user_data_path
+
+from engine.errors import InputError
+
+_APPLICATION = "neo4j-engine"
+
+
+def downloads() -> Path:
+    return user_cache_path(_APPLICATION, appauthor=False)
+
+
+def folder_name(name: str, what: str) -> str:
+    """Checks a name that users choose, and spells it apart from others on any file system."""
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise InputError(
+            f"{name!r} cannot name a {what}; use up to 64 letters, digits, `_`, `-` or `.`."
+        )
+    return "".join(f"^{letter.lower()}" if letter.isupper() else letter for letter in name)
+
+
+@dataclass(frozen=True)
+class GraphHome:
+    """The state of one named selection of one database."""
+
+    database: Path
+    name: str
+
+    @property
+    def root(self) -> Path:
+        return self.database / "graphs" / folder_name(self.name, "graph")
+
+    @property
+    def snapshots(self) -> Path:
+        return self.root / "snapshots"
+
+    def model(self, name: str) -> Path:
+        return self.root / "models" / f"{folder_name(name, 'model')}.safetensors"
+
+    def models(self) -> dict[str, Path]:
+        paths = (self.root / "models").glob("[!.]*.safetensors")
+        return {re.sub(r"\^(.)", lambda mark: mark[1].upper(), path.stem): path for path in paths}
+
+    def lock(self, activity: str) -> FileLock:
+        """Keeps other threads and processes from the same activity on this graph."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / f"{activity}.lock")
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def at(cls, root: Path | str | None = None) -> "Home":
+        chosen = root or os.environ.get("ENGINE_HOME") or user_data_path(_APPLICATION, False)
+        return cls(Path(chosen).expanduser().resolve())
+
+    def folder(self, *parts: str) -> Path:
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds copies of the graph
+        path = self.root.joinpath(*parts)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def graph(self, database_id: str, name: str) -> GraphHome:
+        return GraphHome(
+            self.folder("databases", folder_name(database_id.lower(), "database")), name
+        )

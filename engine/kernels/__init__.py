@@ -1,0 +1,1 @@
+"""Relational message passing and its budgets. Knows only arrays and tensors."""

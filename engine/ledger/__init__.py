@@ -1,0 +1,1 @@
+"""The record of runs, in SQL. Knows nothing of Neo4j or torch."""

@@ -1,0 +1,1 @@
+"""Models that score the answers to a query (head, relation, ?)."""

@@ -1,0 +1,88 @@
+"""Runs a trained encoder over many queries, on every core and within a memory budget."""
+
+import threading
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from cachetools import LRUCache
+
+from engine.arrays import Ints, groups, offsets_of
+from engine.kernels.frontier import Budget
+from engine.kernels.threads import in_parallel
+from engine.models.encoder.inputs import EncoderInputs
+from engine.models.encoder.model import Conditioned, Encoder
+from engine.models.scores import Baseline, Queries, Result, Scores
+
+_ROWS_A_BATCH = 12_288  # of one layer: small enough for the processor's cache
+_EDGES_A_BATCH = 1 << 22
+_QUERIES_A_TASK = 256
+_CELLS_A_TASK = 16_384
+_CACHED_FLOATS = 1 << 27
+
+View = tuple[Conditioned, list[Baseline]]
+
+
+class EncoderScorer:
+    def __init__(self, encoder: Encoder, inputs: EncoderInputs, budget: Budget) -> None:
+        self._encoder, self._inputs, self._budget = encoder, inputs, budget
+        graph, config = inputs.adjacency, encoder.config
+        spend = budget.within(graph)
+        self._batch = max(
+            1, min(_ROWS_A_BATCH // max(spend.nodes, 64), _EDGES_A_BATCH // (spend.edges + 1))
+        )
+        kinds = len(inputs.profiles.sizes) if config.counted else graph.nodes * config.layers
+        cells = kinds + graph.directions * config.layers
+        self._slots = max(1, _CELLS_A_TASK // (cells + graph.nodes // config.width + 1))
+        floats = self._slots * (cells * config.width + 3 * graph.nodes) + 1
+        self._views: LRUCache[bytes, View] = LRUCache(max(2, _CACHED_FLOATS // floats))
+        self._lock = threading.Lock()
+
+    def score(self, queries: Queries, digest: Callable[[Ints, Scores], Result]) -> Iterator[Result]:
+        def run(task: Ints) -> list[Result]:
+            with torch.inference_mode():
+                return [
+                    digest(task[part], scores) for part, scores in self._score(queries.take(task))
+                ]
+
+        for results in in_parallel(run, self._tasks(queries.directions)):
+            yield from results
+
+    def _tasks(self, directions: Ints) -> Iterator[Ints]:
+        """Positions, by direction: common directions are split, and rare ones share a task."""
+        shared: list[Ints] = []
+        for group in groups(directions):
+            if len(group) >= self._batch:
+                yield from np.array_split(group, -(-len(group) // _QUERIES_A_TASK))
+                continue
+            shared.append(group)
+            if len(shared) == self._slots or sum(map(len, shared)) >= _QUERIES_A_TASK:
+                yield np.concatenate(shared)
+                shared = []
+        if shared:
+            yield np.concatenate(shared)
+
+    def _score(self, queries: Queries) -> Iterator[tuple[Ints, Scores]]:
+        directions, slots = np.unique(queries.directions, return_inverse=True)
+        view, baselines = self._view(directions.astype(np.int64))
+        for batch in np.array_split(np.arange(len(slots)), -(-len(slots) // self._batch)):
+            reached = self._encoder(view, queries.heads[batch], slots[batch], self._budget)
+            order = np.argsort(reached.queries.astype(np.int16), kind="stable")  # a radix sort
+            nodes, values = reached.nodes[order], reached.scores.float().cpu().numpy()[order]
+            offsets = offsets_of(np.bincount(reached.queries))
+            for same in groups(slots[batch]):
+                own = offsets[same[0] : same[-1] + 2]
+                rows = slice(own[0], own[-1])
+                baseline = baselines[slots[batch[same[0]]]]
+                yield batch[same], Scores(baseline, own - own[0], nodes[rows], values[rows])
+
+    def _view(self, directions: Ints) -> View:
+        with self._lock:
+            cached = self._views.get(directions.tobytes())
+        if cached is None:
+            view = self._encoder.condition(self._inputs, directions)
+            by_slot = view.scores.float().cpu().numpy().T
+            cached = view, [Baseline(scores[view.background.kinds]) for scores in by_slot]
+            with self._lock:
+                self._views[directions.tobytes()] = cached
+        return cached

@@ -1,0 +1,97 @@
+"""What callers can choose. Light to import, because the command line reads its defaults here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from engine.errors import InputError
+
+MAX_TOP = 10_000
+
+
+def _check(holds: bool, message: str) -> None:
+    if not holds:
+        raise InputError(message)
+
+
+class Query(NamedTuple):
+    """Nodes by key or name. The end to predict is None or "?"; with both given, the fact is scored."""
+
+    head: str | None
+    relation: str
+    tail: str | None = None
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    name: str = "auto"  # auto, structure, or the name or path of a trained model
+    exact: bool = False  # no propagation budget
+    device: str | None = None  # default: a GPU if there is one
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _check(self.seed >= 0, "The seed is negative; choose 0 or more.")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The part of the database that a graph holds. Empty means all of it."""
+
+    include_labels: Sequence[str] = ()
+    exclude_labels: Sequence[str] = ()
+    include_types: Sequence[str] = ()
+    exclude_types: Sequence[str] = ()
+    around: Sequence[str] = ()
+    hops: int = 2
+
+    def __post_init__(self) -> None:
+        _check(self.hops >= 0, "The number of hops is negative; choose 0 or more.")
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Which facts may be proposed. Applied before `top`."""
+
+    heads: Sequence[str] | None = None  # keys or names
+    tails: Sequence[str] | None = None
+    unless: Sequence[str] = ()  # no pair that one of these types joins, in either direction
+    top: int = 10
+
+    def __post_init__(self) -> None:
+        _check(1 <= self.top <= MAX_TOP, f"`top` is {self.top}; choose from 1 to {MAX_TOP:,}.")
+
+
+@dataclass(frozen=True)
+class Completion:
+    relations: Sequence[str] = ()  # default: all
+    filters: Filters = Filters()
+    min_probability: float = 0.1
+    limit: int = 100_000
+    max_queries: int | None = None  # default: grows with the graph
+    dry_run: bool = False
+    output: Path | None = None  # a .csv or .parquet file, instead of the database
+    take_over: bool = False  # replace candidates that another ledger wrote
+
+    def __post_init__(self) -> None:
+        _check(0 <= self.min_probability <= 1, "The least probability must be from 0 to 1.")
+        _check(self.limit >= 1, "The limit on candidates must be at least 1.")
+        _check(self.max_queries is None or self.max_queries >= 1, "Ask at least 1 query.")
+        _check(
+            not (self.dry_run and self.output), "A dry run writes no output; choose one of the two."
+        )
+
+
+@dataclass(frozen=True)
+class Training:
+    minutes: float = 10
+    steps: int | None = None  # instead of `minutes`; the same steps and seed give the same model
+    datasets: Sequence[Path] = ()  # pretrain on these folders' `train` files, not on the database
+    from_scratch: bool = False
+    preset: str = "default"  # the shape of a model trained from scratch
+    name: str | None = None  # keep the result under this name, for `--model NAME`
+    output: Path | None = None  # or in this file
+
+    def __post_init__(self) -> None:
+        _check(self.minutes > 0, "The minutes of training must be more than 0.")
+        _check(self.steps is None or self.steps >= 1, "Train for at least 1 step.")

@@ -1,0 +1,1 @@
+"""Each pipeline joins the layers beneath it into one operation."""

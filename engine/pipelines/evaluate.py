@@ -1,0 +1,57 @@
+"""Measures a model on edges that it cannot see."""
+
+from pathlib import Path
+
+import numpy as np
+
+from engine.arrays import Triples
+from engine.errors import InputError
+from engine.evaluation import metrics
+from engine.files.datasets import SplitName, read_benchmark
+from engine.graph.adjacency import Adjacency
+from engine.graph.splits import held_out
+from engine.pipelines.fit import Model
+from engine.progress import Reporter
+from engine.results import Evaluated
+
+_FACTS_BY_DEFAULT = 5000
+_FEW_FACTS = 50
+
+
+def on_graph(graph: Adjacency, model: Model, sample: int | None, reporter: Reporter) -> Evaluated:
+    visible, hidden = held_out(graph.facts(), model.seed)
+    if not len(hidden) or not len(visible):
+        raise InputError(
+            "The graph is too small to hide edges from; evaluate one with more of them."
+        )
+    if len(hidden) < _FEW_FACTS:
+        reporter.note(f"Only {len(hidden)} edges could be hidden, so these figures are rough.")
+    seen = Adjacency.from_facts(visible, graph.nodes, graph.relations)
+    return _rank(model, seen, hidden, graph, sample or _FACTS_BY_DEFAULT, reporter)
+
+
+def on_benchmark(
+    folder: Path, split: SplitName, model: Model, sample: int | None, reporter: Reporter
+) -> Evaluated:
+    data = read_benchmark(folder, split)
+    size = len(data.keys), len(data.relations)
+    truth = Adjacency.from_facts(
+        np.concatenate([data.graph, data.targets, data.other_truths]), *size
+    )
+    return _rank(
+        model, Adjacency.from_facts(data.graph, *size), data.targets, truth, sample, reporter
+    )
+
+
+def _rank(
+    model: Model,
+    seen: Adjacency,
+    targets: Triples,
+    truth: Adjacency,
+    sample: int | None,
+    reporter: Reporter,
+) -> Evaluated:
+    if sample is not None:
+        targets = targets[np.random.default_rng(model.seed).permutation(len(targets))[:sample]]
+    with reporter.task("Ranking", 2 * len(targets)) as advance:
+        return metrics.evaluate(lambda: model.scorer(seen), targets, truth, advance)

@@ -1,0 +1,196 @@
+"""From Neo4j to a published snapshot."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Ints
+from engine.errors import InputError
+from engine.files.formats import read_document, write_document
+from engine.graph.snapshot import Snapshot
+from engine.graph.snapshot_writer import remove_snapshots, write_snapshot
+from engine.home import GraphHome
+from engine.options import Selection
+from engine.pipelines.context import Context
+from engine.results import Ingested, LabelChoice
+from engine.store import export, keys
+from engine.store.identity import KEYED, Anchors
+from engine.store.statements import PREDICTED, statement
+from engine.suggestions import unknown
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """graph.json. Replacing this file is what publishes a snapshot."""
+
+    selection: Selection = Selection()
+    choices: Sequence[LabelChoice] = ()
+    named: Sequence[str] = ()  # labels whose name property the user chose
+    snapshot: str | None = None
+    version: str | None = None  # of the database, just before the snapshot was read
+
+    @classmethod
+    def read(cls, home: GraphHome) -> "Remembered":
+        stored: dict[str, Any] = read_document(home.root / "graph.json", _FORMAT)
+        selection = Selection(**stored.pop("selection", {}))
+        return cls(
+            selection, [LabelChoice(**choice) for choice in stored.pop("choices", [])], **stored
+        )
+
+
+def current_snapshot(
+    context: Context, held: Snapshot | None = None, *, refresh: bool = True
+) -> Snapshot:
+    """The published snapshot, after an ingest if there is none or anyone has written since."""
+    with context.home.lock("ingest"):
+        remembered = Remembered.read(context.home)
+        folder = context.home.snapshots / str(remembered.snapshot)
+        stale = refresh and not _undisturbed(context, remembered)
+        if stale or not folder.exists():
+            snapshot, _ = _ingest(context, remembered, None, (), ())
+            return held if held and held.id == snapshot.id else snapshot
+        return held if held and held.id == remembered.snapshot else Snapshot.open(folder)
+
+
+def is_current(context: Context, snapshot: Snapshot) -> bool:
+    """Whether nobody has written to the database since the snapshot was read."""
+    remembered = Remembered.read(context.home)
+    return remembered.snapshot == snapshot.id and _undisturbed(context, remembered)
+
+
+def _undisturbed(context: Context, remembered: Remembered) -> bool:
+    return remembered.version is not None and remembered.version == context.database.version()
+
+
+def ingest(
+    context: Context,
+    selection: Selection | None,
+    key_options: Sequence[str],
+    name_options: Sequence[str],
+) -> Ingested:
+    """`selection` replaces the remembered one. The options are each `Label.property`."""
+    started = time.perf_counter()
+    with context.home.lock("ingest"):
+        snapshot, choices = _ingest(
+            context, Remembered.read(context.home), selection, key_options, name_options
+        )
+    graph, seconds = snapshot.adjacency, time.perf_counter() - started
+    return Ingested(
+        snapshot.id,
+        graph.nodes,
+        graph.edges,
+        graph.relations,
+        seconds,
+        choices,
+        _unstable(snapshot),
+    )
+
+
+def _ingest(
+    context: Context, remembered: Remembered, wanted: Selection | None,
+    key_options: Sequence[str], name_options: Sequence[str],
+) -> tuple[Snapshot, list[LabelChoice]]:  # fmt: skip
+    database, reporter = context.database, context.reporter
+    version = database.version()
+    labels, types = database.read(statement("database/vocabulary"))[0]
+    if wanted:
+        _check(wanted, labels, types)
+    selection = wanted or remembered.selection
+    types = [
+        t
+        for t in selection.include_types or types
+        if t not in (PREDICTED, *selection.exclude_types)
+    ]
+
+    listed = export.list_nodes(database, selection)
+    if not listed:
+        raise InputError(
+            f"The graph is empty: no selected node is in {database.description}; load data first."
+        )
+    members = _by_label(listed)
+    names = _properties(name_options, list(members))
+    choices = keys.choose(
+        database, members, remembered.choices, _properties(key_options, list(members)), names
+    )
+    named = sorted({*remembered.named, *names})
+    rules = [export.rule_for(label_set, choices, named) for label_set in listed]
+    with reporter.task("Reading nodes", sum(map(len, listed.values()))) as advance:
+        nodes = export.read_nodes(database, listed, rules, advance)
+    if selection.around:
+        centres = np.array([nodes.find(centre) for centre in selection.around])
+        selection = replace(
+            selection, around=nodes.texts("key", centres)
+        )  # names may come to be shared
+        nodes = nodes.only(
+            export.nodes_around(database, Anchors(nodes, rules), centres, selection.hops, types)
+        )
+
+    for cautious in (False, True):
+        with reporter.task("Reading relationships", len(nodes)) as advance:
+            edges = export.read_edges(
+                database, Anchors(nodes, rules), types, advance, cautious=cautious
+            )
+            snapshot = write_snapshot(
+                context.home.snapshots, nodes, list(listed), edges, {"rules": rules}
+            )
+        if database.version() == version:
+            break  # nobody wrote meanwhile, so no id can have changed hands
+
+    published = Remembered(selection, choices, named, snapshot.id, version)
+    write_document(context.home.root / "graph.json", _FORMAT, asdict(published))
+    remove_snapshots(context.home.snapshots, keep={snapshot.id, str(remembered.snapshot)})
+    return snapshot, [choice for choice in choices if choice.label in members]
+
+
+def _check(selection: Selection, labels: list[str], types: list[str]) -> None:
+    if PREDICTED in selection.include_types:
+        raise InputError(f"{PREDICTED} edges are never read as facts; choose other types.")
+    for what, known, given in (
+        ("label", labels, (*selection.include_labels, *selection.exclude_labels)),
+        (
+            "relationship type",
+            [*types, PREDICTED],
+            (*selection.include_types, *selection.exclude_types),
+        ),
+    ):
+        for name in given:
+            if name not in known:
+                raise unknown(what, name, known)
+
+
+def _by_label(listed: dict[export.LabelSet, Ints]) -> dict[str, Ints]:
+    """Nodes without a label go under ''."""
+    parts: dict[str, list[Ints]] = {}
+    for label_set, ids in listed.items():
+        for label in label_set or ("",):
+            parts.setdefault(label, []).append(ids)
+    return {label: np.concatenate(ids) for label, ids in parts.items()}
+
+
+def _properties(options: Sequence[str], labels: list[str]) -> dict[str, str]:
+    """Parses `Label.property`, where either part may hold dots of its own."""
+    chosen = {}
+    for option in options:
+        if "." not in option.rstrip("."):
+            raise InputError(f"{option!r} names no property; write it like Person.email.")
+        label = max(
+            (label for label in labels if option.startswith(f"{label}.")), key=len, default=None
+        )
+        if label is None:
+            raise unknown("label", option.partition(".")[0], labels)
+        chosen[label] = option[len(label) + 1 :]
+    return chosen
+
+
+def _unstable(snapshot: Snapshot) -> dict[str, int]:
+    counts = np.bincount(snapshot.nodes.label_sets[snapshot.nodes.numbers("fingerprint") != KEYED])
+    by_label: Counter[str] = Counter()
+    for label_set in np.flatnonzero(counts):
+        by_label[snapshot.source["rules"][label_set]["label"]] += int(counts[label_set])
+    return dict(by_label)

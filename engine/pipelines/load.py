@@ -1,0 +1,90 @@
+"""From files into Neo4j. Every file is read and checked before anything is written."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engine.errors import InputError
+from engine.files import rdf, triples
+from engine.files.bulk_csv import BulkFile, read_bulk
+from engine.files.cypher_script import Statement, read_script
+from engine.files.formats import read_document, write_document
+from engine.files.property_graph import Identity, PropertyGraph
+from engine.files.text import suffix_of
+from engine.home import GraphHome
+from engine.pipelines.context import Context
+from engine.results import Loaded
+from engine.store import loading
+
+Texts = dict[str, dict[str, str]]
+
+_RELATION_NAMES_FORMAT = 1
+
+
+@dataclass
+class Cargo:
+    graph: PropertyGraph = field(default_factory=PropertyGraph)
+    script: list[Statement] = field(default_factory=list)
+    other_names: Texts = field(default_factory=dict)  # for nodes that an earlier load may have made
+    relation_names: Texts = field(default_factory=dict)
+
+
+def read_files(paths: Sequence[Path], names: Path | None, relation_names: Path | None) -> Cargo:
+    cargo, bulk = Cargo(), []
+    for path in paths:
+        if suffix_of(path) in (".cypher", ".cql", ".cyp"):
+            cargo.script += read_script(path)
+        elif suffix_of(path) not in (*rdf.FORMATS, ".parquet") and (
+            file := BulkFile.recognise(path)
+        ):
+            bulk.append(file)
+        elif suffix_of(path) not in rdf.FORMATS:
+            triples.read_triples(path, cargo.graph)
+    read_bulk(bulk, cargo.graph)
+    rdf.read_rdf([path for path in paths if suffix_of(path) in rdf.FORMATS], cargo.graph)
+    if not cargo.graph.nodes and not cargo.script and (paths or not (names or relation_names)):
+        raise InputError("The files hold nothing to load; name one with triples, nodes or Cypher.")
+
+    for key, text in (triples.read_names(names) if names else {}).items():
+        node = cargo.graph.nodes.get(Identity(triples.LABEL, triples.KEY, key))
+        if node is None:
+            cargo.other_names[key] = text
+        else:
+            cargo.graph.describe(node, text)
+    cargo.relation_names = triples.read_names(relation_names) if relation_names else {}
+    return cargo
+
+
+def load(context: Context, cargo: Cargo) -> Loaded:
+    started, database, graph = time.perf_counter(), context.database, cargo.graph
+    before = database.size()
+    loading.run_script(database, cargo.script, loading.check_script(database, cargo.script))
+    scripted = [max(0, now - then) for now, then in zip(database.size(), before, strict=True)]
+
+    rows, properties = loading.distinct_edges(graph)
+    with context.reporter.task("Loading", len(graph.nodes) + len(rows)) as advance:
+        if cargo.other_names and before[0]:
+            loading.rename_nodes(database, cargo.other_names)
+        ids = loading.merge_nodes(database, graph, advance)
+        loading.create_edges(database, graph, ids, rows, properties, advance)
+    if cargo.relation_names:
+        texts = relation_names(context.home) | cargo.relation_names
+        write_document(
+            _relation_names_path(context.home), _RELATION_NAMES_FORMAT, {"relations": texts}
+        )
+
+    new_nodes, new_edges = (now - then for now, then in zip(database.size(), before, strict=True))
+    nodes, edges = len(graph.nodes) + scripted[0], len(rows) + scripted[1]
+    return Loaded(nodes, edges, new_nodes, new_edges, time.perf_counter() - started)
+
+
+def relation_names(home: GraphHome) -> Texts:
+    """Neo4j has no place for a type's description, so these stay in the engine's home."""
+    return dict(
+        read_document(_relation_names_path(home), _RELATION_NAMES_FORMAT).get("relations", {})
+    )
+
+
+def _relation_names_path(home: GraphHome) -> Path:
+    return home.database / "relation-names.json"

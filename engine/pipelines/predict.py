@@ -1,0 +1,119 @@
+"""Answers queries that name their nodes. Writes nothing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engine.arrays import Triples
+from engine.errors import InputError
+from engine.graph.adjacency import as_facts, both_ways, forward, inverse
+from engine.graph.snapshot import Snapshot
+from engine.models.scores import Queries
+from engine.options import Query
+from engine.pipelines.filters import still_missing
+from engine.pipelines.fit import Fitted
+from engine.ranking.candidates import DECIMALS, rounded
+from engine.ranking.ranker import Limits
+from engine.results import Candidate, Failed, Prediction
+
+_ASKED = -1
+
+
+def predict(fitted: Fitted, queries: Sequence[Query], limits: Limits) -> list[Prediction | Failed]:
+    """A result a query, in order. A query that cannot be understood fails alone."""
+    results: dict[int, Prediction | Failed] = {}
+    understood: dict[int, tuple[int, int, int]] = {}
+    for position, query in enumerate(queries):
+        try:
+            understood[position] = _resolve(fitted.snapshot, query)
+        except InputError as error:
+            results[position] = Failed(query, str(error))
+    positions, facts = (
+        np.array(list(understood), int),
+        np.array(list(understood.values()), np.int32).reshape(-1, 3),
+    )
+    whole = (facts != _ASKED).all(axis=1)
+    results.update(zip(positions[whole].tolist(), _judge(fitted, facts[whole]), strict=True))
+    results.update(
+        zip(positions[~whole].tolist(), _rank(fitted, facts[~whole], limits), strict=True)
+    )
+    return [results[position] for position in range(len(queries))]
+
+
+def _resolve(snapshot: Snapshot, query: Query) -> tuple[int, int, int]:
+    ends = [None if end == "?" else end for end in (query.head, query.tail)]
+    if ends == [None, None]:
+        raise InputError("Both ends of the query are unknown; name its head or its tail.")
+    head, tail = (_ASKED if end is None else snapshot.nodes.find(end) for end in ends)
+    return head, snapshot.find_relation(query.relation), tail
+
+
+def _rank(fitted: Fitted, facts: Triples, limits: Limits) -> Iterator[Prediction]:
+    if not len(facts):
+        return
+    head, relation, tail = facts.T
+    backward = head == _ASKED
+    queries = Queries(
+        np.where(backward, tail, head),
+        np.where(backward, inverse(forward(relation)), forward(relation)),
+    )
+    calibration, parts = fitted.calibration, []
+    with fitted.context.reporter.task("Predicting", len(facts)) as advance:
+        for settled, answers in fitted.ranker.rank(queries, limits):
+            parts.append(
+                (answers.query, answers.triples, answers.score, calibration.probabilities(answers))
+            )
+            advance(settled)
+    query, triples, scores, probabilities = map(np.concatenate, zip(*parts, strict=True))
+
+    kept = still_missing(fitted, as_facts(triples))
+    keys, names = (
+        fitted.snapshot.nodes.texts(column, triples[kept, 2]) for column in ("key", "name")
+    )
+    numbers = rounded(scores[kept]).tolist(), rounded(probabilities[kept]).tolist()
+    candidates: list[list[Candidate]] = [[] for _ in facts]
+    for position, candidate in zip(
+        query[kept].tolist(), map(Candidate, keys, names, *numbers), strict=True
+    ):
+        candidates[position].append(candidate)
+    for fact, own in zip(facts.tolist(), candidates, strict=True):
+        yield _prediction(fitted.snapshot, fact, own)
+
+
+def _judge(fitted: Fitted, facts: Triples) -> Iterator[Prediction]:
+    """Asks from both ends, as `complete` does."""
+    if not len(facts):
+        return
+    directed = both_ways(facts)
+    scores, probabilities = np.zeros((2, len(directed)))
+    for answers in fitted.ranker.judge(directed):
+        scores[answers.query], probabilities[answers.query] = (
+            answers.score,
+            fitted.calibration.probabilities(answers),
+        )
+    exists = fitted.snapshot.adjacency.holds(directed[: len(facts)])
+    for row, fact in enumerate(facts.tolist()):
+        score = round(float(scores[row]), DECIMALS)
+        probability = (
+            1.0 if exists[row] else round(float(probabilities[row :: len(facts)].mean()), DECIMALS)
+        )
+        nodes = fitted.snapshot.nodes
+        tail = (
+            []
+            if exists[row]
+            else [Candidate(nodes.key(fact[2]), nodes.name(fact[2]), score, probability)]
+        )
+        prediction = _prediction(fitted.snapshot, fact, tail)
+        yield replace(prediction, exists=bool(exists[row]), score=score, probability=probability)
+
+
+def _prediction(snapshot: Snapshot, fact: list[int], candidates: list[Candidate]) -> Prediction:
+    def end(node: int) -> tuple[str | None, str | None]:
+        return (
+            (None, None)
+            if node == _ASKED
+            else (snapshot.nodes.key(node), snapshot.nodes.name(node))
+        )
+
+    return Prediction(*end(fact[0]), snapshot.relations[fact[1]], *end(fact[2]), candidates)

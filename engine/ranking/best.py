@@ -1,0 +1,90 @@
+"""The best allowed answers of each query, without looking at every node."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from engine.arrays import Floats, Ints, Mask
+from engine.graph.adjacency import Adjacency
+from engine.kernels.frontier import find_run
+
+_KNOWN, _REACHED, _BARRED = 1, 2, 4
+
+
+class Allowed(NamedTuple):
+    answer_kinds: Mask  # [queries, label sets]
+    label_set_of: Ints  # [nodes]
+    answers: Mask  # [nodes]
+    loops: bool
+    joined: Adjacency  # a head's neighbours here are barred
+
+
+@njit(nogil=True, cache=True)
+def best_answers(
+    graph: Adjacency, heads: Ints, direction: int, allowed: Allowed, top: int,
+    baseline: Floats, best_first: Ints, total_odds: float, offsets: Ints, reached: Ints, values: Floats,
+) -> tuple[Ints, Floats, Floats]:  # fmt: skip
+    """[queries, top] nodes (-1 pads) and scores, and [queries] the log of the summed odds of all
+    nodes that are not known answers. Filters leave that sum alone, and so every probability."""
+    nodes, scores = (
+        np.full((len(heads), top), -1, np.int32),
+        np.zeros((len(heads), top), np.float32),
+    )
+    log_totals = np.empty(len(heads))
+    marks = np.zeros(len(baseline), np.uint8)
+    for query, head in enumerate(heads):
+        run = find_run(graph, head, direction)
+        known = graph.neighbours[graph.run_edges[run] : graph.run_edges[run + 1] if run >= 0 else 0]
+        first, last = allowed.joined.node_runs[head], allowed.joined.node_runs[head + 1]
+        barred = allowed.joined.neighbours[
+            allowed.joined.run_edges[first] : allowed.joined.run_edges[last]
+        ]
+        own = slice(offsets[query], offsets[query + 1])
+        kinds = allowed.answer_kinds[query]
+
+        unreached_odds, reached_odds = total_odds, 1e-300
+        for node in known:
+            marks[node] = _KNOWN
+            unreached_odds -= np.exp(np.float64(baseline[node]))
+        for node in barred:
+            marks[node] |= _BARRED
+        if not allowed.loops:
+            marks[head] |= _BARRED
+
+        found, count = 0, min(top, len(baseline))
+        for node, score in zip(reached[own], values[own]):  # noqa: B905 (Numba has no `strict`)
+            if not marks[node] & _KNOWN:
+                unreached_odds -= np.exp(np.float64(baseline[node]))
+                reached_odds += np.exp(np.float64(score))
+            if not marks[node] and kinds[allowed.label_set_of[node]] and allowed.answers[node]:
+                found = _insert(nodes[query], scores[query], found, node, score)
+            marks[node] |= _REACHED
+        for node in best_first:
+            if count == 0 or (found == top and baseline[node] < scores[query, top - 1]):
+                break
+            if not marks[node] and kinds[allowed.label_set_of[node]] and allowed.answers[node]:
+                found = _insert(nodes[query], scores[query], found, node, baseline[node])
+                count -= 1
+        log_totals[query] = np.log(max(unreached_odds, 0.0) + reached_odds)
+
+        marks[head] = 0
+        for touched in (known, barred, reached[own]):
+            for node in touched:
+                marks[node] = 0
+    return nodes, scores, log_totals
+
+
+@njit(nogil=True, cache=True)
+def _insert(nodes: Ints, scores: Floats, found: int, node: int, score: float) -> int:
+    """Keeps the two arrays best first, the lower node winning a tie. Returns how many they hold."""
+    place = found
+    while place and (
+        score > scores[place - 1] or (score == scores[place - 1] and node < nodes[place - 1])
+    ):
+        if place < len(nodes):
+            nodes[place], scores[place] = nodes[place - 1], scores[place - 1]
+        place -= 1
+    if place < len(nodes):
+        nodes[place], scores[place] = node, score
+    return min(found + 1, len(nodes))

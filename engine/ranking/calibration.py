@@ -1,0 +1,122 @@
+"""Probabilities, fitted to how often answers turn out to be edges that were hidden on purpose."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Floats, Ints, Mask
+from engine.graph.adjacency import Adjacency
+from engine.graph.splits import hide_as_if_missing
+from engine.progress import Advance
+from engine.ranking.prior import MISSING_SHARE, default_queries
+from engine.ranking.ranker import CLUES, Answers, Limits, Ranker
+
+# Where a fit starts, and what a graph too small to say otherwise keeps: the answer's share times
+# the answers that the query is expected to lack. The last weight is the intercept.
+_UNFITTED = (1.0, 0.3, 0.8, 0.0, 0.0, 0.0, 0.0, 0.0)
+_FRUITFUL_QUERIES, _BARREN_QUERIES = 2000, 3000
+_MOST_ROUNDS = 10
+_STIFFNESS, _DIRECTION_STIFFNESS = 4.0, 4.0
+# An edge that the graph really lacks looks just like a hidden one, yet counts as a miss. So even
+# perfect answers score no more than the hidden share of both kinds, which the fit picks from these.
+_CEILINGS = (0.47, 0.6, 0.8, 1.0)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    weights: Sequence[float]  # [CLUES + 1]
+    offsets: Sequence[float]  # [directions]
+    hits: int  # hidden edges found while fitting
+
+    def probabilities(self, answers: Answers) -> Floats:
+        offsets = self.offsets[answers.triples[0, 1]] if len(answers.triples) else 0  # one a batch
+        logits = (
+            (answers.clues * np.array(self.weights[:CLUES])).sum(axis=1)
+            + self.weights[CLUES]
+            + offsets
+        )
+        return np.exp(-np.logaddexp(0, -logits))  # type: ignore[no-any-return]
+
+
+class _Trials(NamedTuple):
+    clues: Floats
+    directions: Ints
+    hit: Mask
+    weight: Floats  # how many answers this sampled one stands for
+
+
+def calibrate(
+    graph: Adjacency, ranker_for: Callable[[Adjacency], Ranker], seed: int, advance: Advance
+) -> Calibration:
+    """A fixed amount of work: a large graph is sampled, and a small one hidden from repeatedly."""
+    facts = graph.facts()
+    rounds = int(np.clip(_FRUITFUL_QUERIES / (2 * MISSING_SHARE * graph.edges), 1, _MOST_ROUNDS))
+    trials = [_Trials(np.empty((0, CLUES)), np.empty(0, np.int32), np.empty(0, bool), np.empty(0))]
+    for turn in range(rounds):
+        rng = np.random.default_rng([seed, turn])
+        split = hide_as_if_missing(facts, MISSING_SHARE, rng)
+        visible, hidden = (
+            Adjacency.from_facts(part, graph.nodes, graph.relations) for part in split
+        )
+        if visible.edges and hidden.edges:
+            trials += _try(ranker_for(visible), hidden, rounds, rng)
+        advance(1 / rounds)
+    return _fit(_Trials(*map(np.concatenate, zip(*trials, strict=True))), graph.directions)
+
+
+def _try(ranker: Ranker, hidden: Adjacency, rounds: int, rng: np.random.Generator) -> list[_Trials]:
+    """Asks a sample of what `complete` would. Queries with a hidden answer are rare, so they are
+    drawn more often and weigh less."""
+    queries, prior = ranker.prior.most_promising(
+        range(hidden.directions), default_queries(ranker.graph.edges)
+    )
+    fruitful = hidden.answer_counts(*queries) > 0
+    appeal = np.sqrt(prior)
+    chance = np.where(
+        fruitful, _FRUITFUL_QUERIES / (fruitful.sum() + 1), _BARREN_QUERIES * appeal / appeal.sum()
+    )
+    chance = np.minimum(chance / rounds, 1)
+    drawn = np.flatnonzero(rng.random(len(chance)) < chance)
+    return [
+        _Trials(
+            answers.clues,
+            answers.triples[:, 1],
+            hidden.holds(answers.triples),
+            1 / chance[drawn[answers.query]],
+        )
+        for _, answers in ranker.rank(queries.take(drawn), Limits())
+    ]
+
+
+def _fit(trials: _Trials, directions: int) -> Calibration:
+    """Logistic regression with a ceiling, pulled towards the unfitted weights."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    hit, start = trials.hit, np.concatenate([_UNFITTED, np.zeros(directions)])
+    clues = np.column_stack([trials.clues, np.ones(len(hit))])
+    weight = trials.weight / (trials.weight[hit].mean() if hit.any() else 1)
+    stiffness = np.repeat([_STIFFNESS, _DIRECTION_STIFFNESS], [CLUES + 1, directions])
+
+    def cost(fit: Floats, ceiling: float) -> tuple[float, Floats]:
+        logits = np.einsum("ij,j->i", clues, fit[: CLUES + 1]) + fit[CLUES + 1 :][trials.directions]
+        share = np.clip(expit(logits - np.log(ceiling)), 1e-12, 1 - 1e-12)
+        found = ceiling * share
+        slope = weight * (1 - share) * np.where(hit, -1, found / (1 - found))
+        gradient = np.concatenate(
+            [np.einsum("ij,i->j", clues, slope), np.bincount(trials.directions, slope, directions)]
+        )
+        drift = fit - start
+        loss = (
+            -(weight * np.log(np.where(hit, found, 1 - found))).sum()
+            + (stiffness * drift**2).sum() / 2
+        )
+        return loss, gradient + stiffness * drift
+
+    fits = (
+        minimize(cost, start, (ceiling,), "L-BFGS-B", jac=True, tol=1e-6) for ceiling in _CEILINGS
+    )
+    best = min(fits, key=lambda fit: fit.fun).x.round(5).tolist()
+    return Calibration(best[: CLUES + 1], best[CLUES + 1 :], int(hit.sum()))

@@ -1,0 +1,85 @@
+"""What a relation has been seen to connect. A candidate must be like something that exists."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from engine.arrays import Ints, Mask, groups, spans
+from engine.graph.adjacency import Adjacency
+
+
+class Habits:
+    """Two sets of labels are alike if one contains the other: `Person:Actor` is like `Person`, but
+    `Entity:City` is not like `Entity:Person`."""
+
+    def __init__(
+        self, graph: Adjacency, label_set_of: Ints, label_sets: Sequence[Sequence[str]]
+    ) -> None:
+        self.graph, self.label_set_of = graph, label_set_of
+        self._label_sets = [frozenset(labels) for labels in label_sets]
+        self._seen: dict[int, tuple[Ints, Ints, bool]] = {}
+        self._likeness: dict[int, Mask] = {}
+
+    @property
+    def kinds(self) -> int:
+        return len(self._label_sets)
+
+    def heads(self, direction: int) -> tuple[Ints, Ints]:
+        """The nodes that have this direction, and how many answers each has."""
+        runs = self._runs(direction)
+        return self._run_nodes[runs], self.graph.run_edges[runs + 1] - self.graph.run_edges[runs]
+
+    def can_ask(self, direction: int) -> Mask:
+        """[label sets]"""
+        return self._like_any(self._observe(direction)[0])
+
+    def can_answer(self, direction: int, head_label_set: int) -> Mask:
+        """[label sets]. A head unlike any seen is left to the model, among the known kinds of answer."""
+        heads, answers, _ = self._observe(direction)
+        alike = self._like(head_label_set)[heads]
+        return self._like_any(answers[alike] if alike.any() else answers)
+
+    def loops(self, direction: int) -> bool:
+        return self._observe(direction)[2]
+
+    def _observe(self, direction: int) -> tuple[Ints, Ints, bool]:
+        if direction not in self._seen:
+            runs = self._runs(direction)
+            owner, edges = spans(self.graph.run_edges[runs], self.graph.run_edges[runs + 1])
+            heads, answers = self._run_nodes[runs][owner], self.graph.neighbours[edges]
+            codes = (
+                self.label_set_of[heads].astype(np.int64) * self.kinds + self.label_set_of[answers]
+            )
+            pairs = np.divmod(np.unique(codes), self.kinds)
+            self._seen[direction] = *pairs, bool((heads == answers).any())
+        return self._seen[direction]
+
+    def _like(self, label_set: int) -> Mask:
+        if label_set not in self._likeness:
+            own = self._label_sets[label_set]
+            self._likeness[label_set] = np.array(
+                [
+                    own == other or bool(own and other and (own < other or other < own))
+                    for other in self._label_sets
+                ]
+            )
+        return self._likeness[label_set]
+
+    def _like_any(self, label_sets: Ints) -> Mask:
+        alike = np.zeros(self.kinds, bool)
+        for label_set in np.unique(label_sets).tolist():
+            alike |= self._like(label_set)
+        return alike
+
+    def _runs(self, direction: int) -> Ints:
+        return self._runs_by_direction.get(direction, np.empty(0, np.int64))
+
+    @cached_property
+    def _runs_by_direction(self) -> dict[int, Ints]:
+        direction = self.graph.run_direction
+        return {int(direction[runs[0]]): runs for runs in groups(direction)}
+
+    @cached_property
+    def _run_nodes(self) -> Ints:
+        return self.graph.run_nodes()

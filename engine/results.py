@@ -1,0 +1,147 @@
+"""What operations return: plain values, which `--json` prints field for field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Loaded:
+    nodes: int  # in the files
+    edges: int
+    new_nodes: int  # of those, the ones that the database lacked
+    new_edges: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class LabelChoice:
+    """The properties that identify and name the nodes of one label."""
+
+    label: str
+    key: Sequence[str]  # several for a composite constraint; none if there is no stable key
+    name: str | None
+    reason: Literal["chosen", "constraint", "loaded", "unique", "none"]
+    description: str | None = None
+
+
+@dataclass(frozen=True)
+class Ingested:
+    snapshot: str
+    nodes: int
+    edges: int
+    relations: int
+    seconds: float
+    labels: Sequence[LabelChoice]
+    unstable: dict[str, int]  # by label, the nodes whose key may change between ingests
+
+
+@dataclass(frozen=True)
+class Evidence:
+    edges: Sequence[tuple[str, str, str]]  # (head key, relation, tail key), as stored
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Candidate:
+    key: str
+    name: str
+    score: float
+    probability: float
+    evidence: Sequence[Evidence] = ()
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`head` or `tail` is None for the end that was asked for."""
+
+    head: str | None
+    head_name: str | None
+    relation: str
+    tail: str | None
+    tail_name: str | None
+    candidates: Sequence[Candidate]
+    # Only when both ends were given:
+    exists: bool | None = None
+    score: float | None = None
+    probability: float | None = None
+
+
+@dataclass(frozen=True)
+class Failed:
+    """A row of a batch that could not be answered."""
+
+    query: Sequence[str | None]
+    error: str
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Literal["add", "change", "retire"]
+    id: str
+    head: str
+    relation: str
+    tail: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Completed:
+    run: str | None  # None for a dry run
+    queries: int
+    candidates: int
+    written: int  # added and changed, or the rows of the output file
+    seconds: float
+    added: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    retired: int = 0
+    skipped: int = 0  # became facts, or lost a node, while the run was scoring
+    changes: Sequence[Change] = ()  # listed by a dry run
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    mrr: float
+    hits_at_1: float
+    hits_at_3: float
+    hits_at_10: float
+    queries: int
+    seconds: float  # of ranking alone
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: str
+    steps: int
+    seconds: float
+    loss: float
+
+
+@dataclass(frozen=True)
+class Run:
+    run: str
+    status: str
+    database: str
+    graph: str
+    model: str
+    started_at: datetime
+    finished_at: datetime | None
+    queries: int | None
+    written: int | None
+    retired: int | None
+    error: str | None
+    snapshot: str | None
+    output: str | None
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ServerStatus:
+    name: str
+    running: bool
+    uri: str | None
+    version: str | None
+    folder: str

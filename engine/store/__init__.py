@@ -1,0 +1,1 @@
+"""The only code that speaks Bolt. Knows nothing of torch."""

@@ -1,0 +1,234 @@
+"""Reads and writes `PREDICTED` edges. Only the difference from what is there is written."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine.arrays import Floats, Ints, Mask, Triples
+from engine.errors import InputError
+from engine.files.formats import check_format
+from engine.progress import Advance
+from engine.resources import MIGRATIONS
+from engine.store.database import Database, Forbidden, Transaction, overlapped, slices
+from engine.store.identity import Anchors
+from engine.store.statements import statement
+
+FORMAT = 1
+_ROWS_A_TRANSACTION = 10_000
+_ROWS_A_PAGE = 50_000
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What every edge that a run touches is marked with."""
+
+    graph: str
+    ledger: str
+    model: str
+    run: str | None
+
+
+class Rows(NamedTuple):
+    """Candidates as parallel arrays. `heads` and `tails` are snapshot nodes, or -1 if outside it."""
+
+    ids: Any  # of str
+    heads: Ints
+    relations: Any  # of str
+    tails: Ints
+    ranks: Ints
+    scores: Floats
+    probabilities: Floats
+
+    def take(self, rows: Ints | slice) -> "Rows":
+        return Rows(*(column[rows] for column in self))
+
+    @classmethod
+    def of(
+        cls, graph: str, anchors: Anchors, relations: Sequence[str],
+        facts: Triples, ranks: Ints, scores: Floats, probabilities: Floats,
+    ) -> "Rows":  # fmt: skip
+        heads, names, tails = facts[:, 0], np.array(relations, object)[facts[:, 1]], facts[:, 2]
+        keys = anchors.nodes.texts("key", heads), names, anchors.nodes.texts("key", tails)
+        ids = np.array([candidate_id(graph, *fact) for fact in zip(*keys, strict=True)], object)
+        return cls(ids, heads, names, tails, ranks, scores, probabilities)
+
+
+class Existing(NamedTuple):
+    rows: Rows
+    edges: Ints  # Neo4j's ids
+    current: Mask  # by this ledger and this model
+
+
+class Plan(NamedTuple):
+    add: Rows
+    change: Rows
+    change_edges: Ints
+    retire: Rows
+    retire_edges: Ints
+    unchanged: int
+
+
+def candidate_id(graph: str, head: str, relation: str, tail: str) -> str:
+    text = f"{graph}\0{len(head)}\0{head}{relation}\0{tail}"
+    return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
+
+
+def check_ownership(database: Database, stamp: Stamp, *, take_over: bool) -> None:
+    for ledger, version in database.read(statement("candidates/owners"), graph=stamp.graph):
+        check_format(version, FORMAT, f"A PREDICTED edge of graph {stamp.graph!r}")
+        if ledger != stamp.ledger and not take_over:
+            raise InputError(
+                f"Another ledger wrote the candidates of graph {stamp.graph!r} in {database.description}; "
+                "pass `--take-over` to replace them, or use another `--graph`."
+            )
+
+
+def read_existing(database: Database, anchors: Anchors, stamp: Stamp) -> Existing:
+    def columns(page: Any) -> list[Any]:
+        ledger, _, model, relation, edges, ids, heads, tails, ranks, scores, probabilities = page
+        return [
+            np.array(ids, object), anchors.nodes_at(heads), np.full(len(ids), relation, object),
+            anchors.nodes_at(tails), np.array(ranks, np.int64), np.array(scores), np.array(probabilities),
+            np.array(edges, np.int64), np.full(len(ids), (ledger, model) == (stamp.ledger, stamp.model)),
+        ]  # fmt: skip
+
+    query, count = (
+        statement("candidates/existing"),
+        database.read(statement("candidates/count"))[0][0],
+    )
+    pages = database.pages(query, columns, graph=stamp.graph, pages=count // _ROWS_A_PAGE + 1)
+    *rows, edges, current = map(
+        np.concatenate, zip(columns([""] * 4 + [[]] * 7), *pages, strict=True)
+    )
+    return Existing(Rows(*rows), edges, current)
+
+
+def plan(wanted: Rows, existing: Existing, in_scope: Mask) -> Plan:
+    """Existing candidates that are not wanted are retired, if they are `in_scope` of this run."""
+    places = {identifier: place for place, identifier in enumerate(wanted.ids)}
+    place = np.array([places.get(identifier, -1) for identifier in existing.rows.ids], np.int64)
+    same_id = np.flatnonzero(place >= 0)
+    old, new = existing.rows.take(same_id), wanted.take(place[same_id])
+    # An edge that was copied, or moved by a merge of nodes, is replaced.
+    in_place = same_id[
+        (old.heads == new.heads) & (old.tails == new.tails) & (old.relations == new.relations)
+    ]
+    matched, first = np.unique(place[in_place], return_index=True)
+    kept = in_place[first]
+
+    old, new = existing.rows.take(kept), wanted.take(matched)
+    same = existing.current[kept] & (old.ranks == new.ranks) & (old.scores == new.scores)
+    same &= old.probabilities == new.probabilities
+    retired = in_scope | (place >= 0)
+    retired[kept] = False
+    return Plan(
+        wanted.take(np.setdiff1d(np.arange(len(wanted.ids)), matched, assume_unique=True)),
+        new.take(np.flatnonzero(~same)),
+        existing.edges[kept[~same]],
+        existing.rows.take(np.flatnonzero(retired)),
+        existing.edges[retired],
+        int(same.sum()),
+    )
+
+
+@dataclass
+class Tally:
+    """Counts what is committed as it goes, so it is right even if the writing fails midway."""
+
+    added: int = 0
+    changed: int = 0
+    retired: int = 0
+
+
+def apply(
+    database: Database,
+    anchors: Anchors,
+    changes: Plan,
+    stamp: Stamp,
+    tally: Tally,
+    advance: Advance,
+) -> None:
+    """Each edge is whole at every moment, and planning again after a failure finishes the job."""
+
+    def run(tx: Transaction, name: str, rows: Rows, **more: Any) -> int:
+        values = {
+            field: getattr(rows, field).tolist()
+            for field in ("ids", "ranks", "scores", "probabilities")
+        }
+        result = tx.run(
+            statement(f"candidates/{name}"), values | more | asdict(stamp), format=FORMAT
+        )
+        return int(result.single(strict=True)["done"])
+
+    # By head, so that two transactions seldom want the same node.
+    additions = changes.add.take(np.argsort(anchors.ids[changes.add.heads], kind="stable"))
+
+    def create(tx: Transaction, page: slice) -> int:
+        rows = additions.take(page)
+        rows = rows.take(
+            np.flatnonzero(anchors.hold(tx, np.stack([rows.heads, rows.tails])).all(axis=0))
+        )
+        return run(tx, "create", rows, **_ends(anchors, rows))
+
+    def change(tx: Transaction, page: slice) -> int:
+        return run(
+            tx, "change", changes.change.take(page), edges=changes.change_edges[page].tolist()
+        )
+
+    def retire(tx: Transaction, page: slice) -> int:
+        return run(
+            tx, "retire", changes.retire.take(page), edges=changes.retire_edges[page].tolist()
+        )
+
+    def write_all(work: Callable[[Transaction, slice], int], rows: Rows, counter: str) -> None:
+        def write(page: slice) -> None:
+            done = database.writing(lambda tx: work(tx, page))
+            with counting:
+                setattr(tally, counter, getattr(tally, counter) + done)
+            advance(page.stop - page.start)
+
+        list(overlapped(write, slices(len(rows.ids), _ROWS_A_TRANSACTION)))
+
+    counting = threading.Lock()
+    if len(additions.ids):
+        _migrate_schema(database)
+    write_all(retire, changes.retire, "retired")
+    write_all(change, changes.change, "changed")
+    write_all(create, additions, "added")
+
+
+def still_missing(
+    database: Database, anchors: Anchors, relations: Sequence[str], facts: Triples
+) -> Mask:
+    """Whether both nodes of each fact still exist, and the fact still does not."""
+
+    def check(tx: Transaction, part: Triples) -> Mask:
+        missing = anchors.hold(tx, part[:, ::2]).all(axis=1)
+        heads, tails = anchors.ids[part[:, ::2]].T.tolist()
+        names = [relations[relation] for relation in part[:, 1].tolist()]
+        result = tx.run(
+            statement("candidates/already_facts"), heads=heads, tails=tails, relations=names
+        )
+        missing[result.single(strict=True)["positions"]] = False
+        return missing  # type: ignore[no-any-return]
+
+    pages = slices(len(facts), _ROWS_A_TRANSACTION)
+    checked = overlapped(lambda page: database.reading(lambda tx: check(tx, facts[page])), pages)
+    return np.concatenate([np.empty(0, bool), *checked])
+
+
+def _ends(anchors: Anchors, rows: Rows) -> dict[str, Any]:
+    heads, tails = anchors.ids[rows.heads].tolist(), anchors.ids[rows.tails].tolist()
+    return {"heads": heads, "tails": tails, "relations": rows.relations.tolist()}
+
+
+def _migrate_schema(database: Database) -> None:
+    """Every step can be repeated. None is needed for a right result, so a role may lack the right."""
+    for step in sorted((MIGRATIONS / "neo4j").glob("*.cypher")):
+        with suppress(Forbidden):
+            database.write(step.read_text(encoding="utf-8"))

@@ -1,0 +1,156 @@
+"""Reads a graph out of Neo4j in pages, each in a transaction of its own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine.arrays import Ints
+from engine.graph.nodes import Nodes
+from engine.graph.snapshot_writer import EdgeBatch
+from engine.options import Selection
+from engine.progress import Advance
+from engine.results import LabelChoice
+from engine.store.database import Database, Transaction, overlapped, slices
+from engine.store.identity import KEYED, Anchors, Rule, read_fingerprints, read_identities
+from engine.store.statements import statement
+
+LabelSet = tuple[str, ...]
+
+_IDS_A_PAGE = 100_000
+_NODES_A_QUERY = 10_000
+_EDGES_A_QUERY = 60_000
+
+
+def list_nodes(database: Database, selection: Selection) -> dict[LabelSet, Ints]:
+    """The ids of the selected nodes, by their sorted labels."""
+    pages = database.pages(
+        statement("export/node_ids"),
+        lambda row: (tuple(sorted(row["labels"])), np.array(row["ids"], np.int64)),
+        include=list(selection.include_labels),
+        exclude=list(selection.exclude_labels),
+        pages=database.size()[0] // _IDS_A_PAGE + 1,
+    )
+    found: dict[LabelSet, list[Ints]] = {}
+    for labels, ids in pages:
+        found.setdefault(labels, []).append(ids)
+    return {labels: np.unique(np.concatenate(found[labels])) for labels in sorted(found)}
+
+
+def rule_for(labels: LabelSet, choices: Sequence[LabelChoice], named: Sequence[str]) -> Rule:
+    """`named` are the labels whose name property the user chose."""
+    own = [choice for choice in choices if choice.label in (labels or ("",))]
+    lead = next((choice for choice in own if choice.key), own[0])
+    naming = [*(choice for choice in own if choice.label in named), lead, *own]
+    return Rule(
+        label=lead.label,
+        prefix="" if lead.reason == "loaded" else f"{lead.label}:",
+        key=list(lead.key),
+        name=next((choice.name for choice in naming if choice.name), None),
+        description=next((choice.description for choice in naming if choice.description), None),
+    )
+
+
+def read_nodes(
+    database: Database, listed: Mapping[LabelSet, Ints], rules: Sequence[Rule], advance: Advance
+) -> Nodes:
+    """A node whose key is missing or shared gets `#` and its id added, and a fingerprint."""
+    ids = np.concatenate(list(listed.values()))
+    label_sets = np.repeat(
+        np.arange(len(listed), dtype=np.int32), [len(part) for part in listed.values()]
+    )
+
+    def read_page(page: slice) -> pa.Table:
+        found = database.reading(
+            lambda tx: read_identities(tx, ids[page], label_sets[page], rules, texts=True)
+        )
+        advance(len(found.positions))
+        texts = zip(("value", "name", "description"), found[1:], strict=True)
+        columns = {name: pa.array(values, pa.large_string()) for name, values in texts}
+        present = np.array(found.positions, np.int64)
+        return pa.table(
+            columns | {"source_id": ids[page][present], "label_set": label_sets[page][present]}
+        )
+
+    table = pa.concat_tables(overlapped(read_page, slices(len(ids), _NODES_A_QUERY)))
+    prefixes = pa.array([rule["prefix"] for rule in rules], pa.large_string()).take(
+        table["label_set"]
+    )
+    keys = _joined(prefixes, table["value"], "")
+    tally = pc.value_counts(keys)
+    shared = tally.field("values").filter(pc.greater(tally.field("counts"), 1))
+    keyless = pc.or_(pc.equal(table["value"], ""), pc.is_in(keys, shared))
+    keys = pc.if_else(keyless, _joined(keys, table["source_id"].cast(pa.large_string()), "#"), keys)
+    fallback = pc.if_else(pc.equal(table["value"], ""), keys, table["value"])
+
+    fingerprints = np.full(len(table), KEYED, np.int64)
+    rows, source_ids = np.flatnonzero(keyless.to_numpy()), table["source_id"].to_numpy()
+    for page in slices(len(rows), _NODES_A_QUERY):
+        fingerprints[rows[page]] = database.reading(
+            lambda tx: read_fingerprints(tx, source_ids[rows[page]])
+        )
+    names = pc.if_else(pc.equal(table["name"], ""), fallback, table["name"])
+    kept = {name: table[name] for name in ("description", "label_set", "source_id")}
+    return Nodes.indexed(
+        pa.table({"key": keys, "name": names, **kept, "fingerprint": fingerprints})
+    )
+
+
+def nodes_around(
+    database: Database, anchors: Anchors, centres: Ints, hops: int, types: Sequence[str]
+) -> Ints:
+    reached = frontier = np.unique(centres)
+    for _ in range(hops):
+        query, ids = statement("export/neighbours"), anchors.ids[frontier]
+        pages = (
+            database.read(query, ids=ids[page].tolist(), types=types)
+            for page in slices(len(ids), 1000)
+        )
+        found = np.concatenate([anchors.nodes_at(rows[0]["ids"]) for rows in pages])
+        frontier = np.setdiff1d(found[found >= 0], reached)
+        if not len(frontier):
+            break
+        reached = np.union1d(reached, frontier)
+    return reached
+
+
+def read_edges(
+    database: Database,
+    anchors: Anchors,
+    types: Sequence[str],
+    advance: Advance,
+    *,
+    cautious: bool = False,
+) -> Iterator[EdgeBatch]:
+    """The edges among the anchored nodes.
+
+    Reading is `cautious` when others are writing: it then checks that an id still means its node.
+    """
+    nodes, relationships = database.size()
+    page_size = max(1, min(_NODES_A_QUERY, _EDGES_A_QUERY * nodes // (relationships + 1)))
+    ids = np.sort(anchors.ids)
+
+    def read_page(page: slice) -> list[EdgeBatch]:
+        def work(tx: Transaction) -> list[EdgeBatch]:
+            batches = []
+            for relation, *ends in list(
+                tx.run(statement("export/edges"), ids=ids[page].tolist(), types=types)
+            ):
+                pairs = np.stack([anchors.nodes_at(end) for end in ends])
+                pairs = pairs[:, pairs[1] >= 0]
+                if cautious:
+                    pairs = pairs[:, anchors.hold(tx, pairs).all(axis=0)]
+                batches.append(EdgeBatch(relation, *pairs))
+            return batches
+
+        batches = database.reading(work)
+        advance(page.stop - page.start)
+        return batches
+
+    for batches in overlapped(read_page, slices(len(ids), page_size)):
+        yield from batches
+
+
+def _joined(left: pa.Array, right: pa.Array, separator: str) -> pa.Array:
+    return pc.binary_join_element_wise(left, right, pa.scalar(separator, pa.large_string()))

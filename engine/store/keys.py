@@ -1,0 +1,145 @@
+"""Works out which properties identify and name each label's nodes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Ints
+from engine.files import triples
+from engine.files.bulk_csv import IMPORT_KEY
+from engine.results import LabelChoice
+from engine.store.database import Database, Forbidden
+from engine.store.statements import statement
+from engine.suggestions import unknown
+
+_SAMPLE = 2000
+_LONGEST_KEY = 300
+_KEYS = ("key", "id", "uri", "uuid", "guid", "iri", "code")
+_KEY_ENDING = re.compile(r"(_(id|key|code|no|number)|[a-z](Id|ID|Key|Code|No|Number))$")
+_NAMES = ("name", "title", "displayname", "fullname", "preflabel", "label")
+_DESCRIPTIONS = ("description", "desc", "summary", "definition", "comment", "tagline", "bio")
+_TRUST = ("chosen", "loaded", "constraint", "unique", "none")
+
+
+class _Property(NamedTuple):
+    name: str
+    present: int
+    different: int
+    strings: int
+    integers: int
+    longest: int
+
+    @property
+    def word(self) -> str:
+        """`rdfs__label` and `display_name` as `label` and `displayname`."""
+        return self.name.lower().rpartition("__")[2].replace("_", "")
+
+
+def choose(
+    database: Database,
+    members: Mapping[str, Ints],
+    remembered: Sequence[LabelChoice],
+    keys: Mapping[str, str],
+    names: Mapping[str, str],
+) -> list[LabelChoice]:
+    """A choice for each label in `members`, whose ids it holds, and for those remembered.
+
+    A node with several labels follows the first. `keys` and `names` are the user's own choices.
+    """
+    constraints = _unique_constraints(database)
+    earlier = {choice.label: choice for choice in remembered}
+    places = {label: place for place, label in enumerate(earlier)}
+    choices = dict(earlier)
+    for label, ids in members.items():
+        sample = np.sort(ids)[:: -(-len(ids) // _SAMPLE)].tolist()
+        rows = database.read(statement("export/property_sample"), ids=sample)
+        properties = {row[0]: _Property(*row) for row in rows}
+        choice = _guess(label, properties, len(sample), constraints.get(label, []))
+        kept = earlier.get(label)
+        if kept and kept.key and (kept.reason == "chosen" or set(kept.key) <= set(properties)):
+            choice = replace(choice, key=kept.key, reason=kept.reason)
+        else:
+            places.pop(label, None)
+        if kept and kept.name in properties:
+            choice = replace(choice, name=kept.name)
+        for wanted in filter(None, (keys.get(label), names.get(label))):
+            if wanted not in properties:
+                raise unknown(f"{label} property", wanted, sorted(properties))
+        if label in keys:
+            choice, places[label] = replace(choice, key=(keys[label],), reason="chosen"), -1
+        choices[label] = replace(choice, name=names.get(label, choice.name))
+
+    def precedence(choice: LabelChoice) -> tuple[int, int, int, str]:
+        size = len(members.get(choice.label, ()))
+        # The label that more nodes share comes first: gaining a second label then keeps a key.
+        return (
+            places.get(choice.label, len(earlier)),
+            _TRUST.index(choice.reason),
+            -size,
+            choice.label,
+        )
+
+    return sorted(choices.values(), key=precedence)
+
+
+def _unique_constraints(database: Database) -> dict[str, list[list[str]]]:
+    found: dict[str, list[list[str]]] = {}
+    try:
+        rows = database.read(statement("database/unique_constraints"))
+    except Forbidden:  # the built-in reader role may not list them
+        rows = []
+    for label, properties in rows:
+        found.setdefault(label, []).append(properties)
+    return found
+
+
+def _guess(
+    label: str, properties: Mapping[str, _Property], nodes: int, constraints: list[list[str]]
+) -> LabelChoice:
+    def first(words: Sequence[str]) -> str | None:
+        common = sorted(p for p in properties.values() if p.present >= nodes / 10)
+        return next((p.name for word in words for p in common if p.word == word), None)
+
+    def filled(parts: list[str]) -> int:
+        return min(properties[part].present if part in properties else 0 for part in parts)
+
+    endings = sorted(p.word for p in properties.values() if p.word.endswith("name") and p.strings)
+    choice = LabelChoice(label, (), first([*_NAMES, *endings]), "none", first(_DESCRIPTIONS))
+    if label == triples.LABEL and filled([triples.KEY]):
+        return replace(choice, key=(triples.KEY,), reason="loaded")
+    if usable := [parts for parts in constraints if filled(parts)]:
+        best = min(
+            usable,
+            key=lambda parts: (-filled(parts), len(parts), _key_rank(properties[parts[0]]), parts),
+        )
+        return replace(choice, key=tuple(best), reason="constraint")
+    candidates = [p for p in properties.values() if _could_be_key(p, nodes)]
+    if not candidates:
+        return choice
+    key = min(
+        candidates,
+        key=lambda p: (p.different < nodes, _key_rank(p), -p.different, p.longest, p.name),
+    )
+    return replace(choice, key=(key.name,), reason="unique")
+
+
+def _key_rank(found: _Property) -> int:
+    """Lower is likelier to be an identifier, and so to stay the same."""
+    if found.word in _KEYS:
+        return _KEYS.index(found.word)
+    if found.name == IMPORT_KEY:
+        return 30
+    if _KEY_ENDING.search(found.name):
+        return 10
+    return 20 if found.word in _NAMES else 40
+
+
+def _could_be_key(found: _Property, nodes: int) -> bool:
+    if found.longest > _LONGEST_KEY or found.word in _DESCRIPTIONS:
+        return False
+    if _key_rank(found) == 40:  # an age or a sentence may be unique by chance
+        return found.strings == found.different == nodes and found.longest <= 80
+    return found.strings + found.integers == found.present and found.different >= 0.8 * nodes

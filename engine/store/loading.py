@@ -1,0 +1,148 @@
+"""Adds graphs and scripts to a database. Running a load again changes nothing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+
+import neo4j
+import numpy as np
+
+from engine.arrays import Ints
+from engine.errors import EngineError, InputError
+from engine.files import triples
+from engine.files.cypher_script import Statement
+from engine.files.property_graph import Edges, Properties, PropertyGraph
+from engine.progress import Advance
+from engine.store.database import Database, Transaction, slices
+from engine.store.statements import statement
+
+_ROWS_A_TRANSACTION = 20_000
+
+
+def merge_nodes(database: Database, graph: PropertyGraph, advance: Advance) -> Ints:
+    """The id of each node."""
+    identities = list(graph.nodes)
+    alike: dict[tuple[str, str, tuple[str, ...]], list[int]] = {}
+    for node, (label, key, _) in enumerate(identities):
+        alike.setdefault((label, key, tuple(sorted(graph.labels.get(node, ())))), []).append(node)
+    for label, key in sorted({shape[:2] for shape in alike}):
+        database.write(statement("load/index", label=label, key=key))
+    database.read(statement("load/await_indexes"))
+
+    ids = np.zeros(len(identities), np.int64)
+    for (label, key, labels), nodes in alike.items():
+        for page in slices(len(nodes), _ROWS_A_TRANSACTION):
+            ((positions, found),) = database.write(
+                statement("load/merge_nodes", label=label, key=key),
+                values=[identities[node].value for node in nodes[page]],
+                properties=[graph.properties.get(node, {}) for node in nodes[page]],
+                labels=labels,
+                named_by_key=(label, key) == (triples.LABEL, triples.KEY),
+            )
+            ids[np.array(nodes[page])[positions]] = found
+            advance(page.stop - page.start)
+    return ids
+
+
+def rename_nodes(database: Database, texts: Mapping[str, Properties]) -> None:
+    """Names the triple tables' nodes that exist. It creates none."""
+    database.write(statement("load/index", label=triples.LABEL, key=triples.KEY))
+    database.read(statement("load/await_indexes"))
+    items = list(texts.items())
+    for page in slices(len(items), _ROWS_A_TRANSACTION):
+        database.write(statement("load/rename_nodes"), texts=dict(items[page]))
+
+
+def distinct_edges(graph: PropertyGraph) -> tuple[Ints, list[Properties]]:
+    """Rows of (head, position of the type, tail, position of the properties or -1)."""
+    properties: list[Properties] = []
+    parts = [np.empty((0, 4), np.int32)]
+    for number, edges in enumerate(graph.edges.values()):
+        heads, tails = np.asarray(edges.heads), np.asarray(edges.tails)
+        rows = np.stack(
+            [heads, np.full_like(heads, number), tails, _variants(edges, properties)], axis=1
+        )
+        rows = rows[np.lexsort(rows.T[::-1])]
+        parts.append(rows[np.r_[True, (rows[1:] != rows[:-1]).any(axis=1)]])
+    return np.concatenate(parts), properties
+
+
+def _variants(edges: Edges, properties: list[Properties]) -> Ints:
+    variants = np.full(len(edges.heads), -1, np.int32)
+    seen: dict[str, int] = {}
+    for position, own in edges.properties.items():
+        variants[position] = seen.setdefault(repr(sorted(own.items())), len(properties))
+        if variants[position] == len(properties):
+            properties.append(own)
+    return variants
+
+
+def create_edges(
+    database: Database,
+    graph: PropertyGraph,
+    ids: Ints,
+    rows: Ints,
+    properties: list[Properties],
+    advance: Advance,
+) -> None:
+    identities, types = list(graph.nodes), list(graph.edges)
+    all_new = database.size()[1] == 0  # spares a look-up an edge
+
+    def create(tx: Transaction, batch: Ints) -> None:
+        nodes, ends = np.unique(batch[:, [0, 2]], return_inverse=True)
+        heads, tails = ends.reshape(-1, 2).T.tolist()
+        result = tx.run(
+            statement("load/create_edges"),
+            ids=ids[nodes].tolist(),
+            keys=[identities[node].property for node in nodes.tolist()],
+            values=[identities[node].value for node in nodes.tolist()],
+            heads=heads,
+            tails=tails,
+            types=[types[number] for number in batch[:, 1].tolist()],
+            properties=[properties[n] if n >= 0 else None for n in batch[:, 3].tolist()],
+            all_new=all_new,
+        )
+        if result.single(strict=True)["matched"] != len(batch):
+            raise EngineError(
+                "Nodes were removed while they were being loaded; run the load again."
+            )
+
+    for page in slices(len(rows), _ROWS_A_TRANSACTION):
+        database.writing(lambda tx: create(tx, rows[page]))  # noqa: B023
+        advance(page.stop - page.start)
+
+
+def check_script(database: Database, script: Sequence[Statement]) -> list[bool]:
+    """Has Neo4j plan every statement before any runs. Says which need a transaction to themselves."""
+    alone = []
+    with database.session(neo4j.WRITE_ACCESS) as session:
+        for place, text in script:
+            with _blamed_on(place), database.explained():
+                summary = session.run(f"EXPLAIN {text}").consume()
+            alone.append(summary.query_type == "s" or "'Transaction" in repr(summary.plan))
+    return alone
+
+
+def run_script(database: Database, script: Sequence[Statement], alone: Sequence[bool]) -> None:
+    """Neighbouring statements share a transaction, so a script of plain writes is all or nothing."""
+
+    def run(runner: Transaction | neo4j.Session, statements: Sequence[Statement]) -> None:
+        for place, text in statements:
+            with _blamed_on(place), database.explained():
+                runner.run(text).consume()
+
+    for by_itself, pairs in groupby(zip(script, alone, strict=True), key=lambda pair: pair[1]):
+        statements = [one for one, _ in pairs]
+        if by_itself:
+            with database.session(neo4j.WRITE_ACCESS) as session:
+                run(session, statements)
+        else:
+            database.writing(lambda tx: run(tx, statements))  # noqa: B023
+
+
+@contextmanager
+def _blamed_on(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

@@ -1,0 +1,29 @@
+"""Near matches for a name that was not found."""
+
+from collections.abc import Sequence
+
+from engine.errors import InputError
+
+
+def near(wanted: str, known: Sequence[str], most: int = 5) -> list[int]:
+    from rapidfuzz import fuzz, process
+
+    found = process.extract(
+        wanted[:200],
+        known,
+        scorer=fuzz.WRatio,
+        processor=str.casefold,
+        limit=4 * most,
+        score_cutoff=60,
+    )
+    # WRatio rates every substring alike, so whole-string likeness settles the order.
+    found.sort(key=lambda match: -match[1] - fuzz.ratio(wanted.casefold(), match[0].casefold()))
+    return [position for _, _, position in found[:most]]
+
+
+def unknown(what: str, wanted: str, known: Sequence[str]) -> InputError:
+    if matches := [repr(known[position]) for position in near(wanted, known)]:
+        return InputError(f"There is no {what} {wanted!r}; did you mean {' or '.join(matches)}?")
+    some = ", ".join(map(repr, known[:8])) + (", …" if len(known) > 8 else "")
+    remedy = f"choose from {some}" if known else "there are none yet"
+    return InputError(f"There is no {what} {wanted!r}; {remedy}.")

@@ -1,0 +1,110 @@
+"""The training loop, on accelerate: time-boxed or step-boxed, and resumable."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+from safetensors import safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from engine.files.atomic import write_atomically
+from engine.kernels.threads import in_parallel
+
+_CHECKPOINT_SECONDS = 60
+_WARM_UP = 0.02
+
+# The loss of one batch, given the batch's number. A step sums the gradients of several such.
+Objective = Callable[[int], Tensor]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Training ends after `steps` if given, which makes it repeatable, and else after `minutes`."""
+
+    minutes: float
+    steps: int | None
+    learning_rate: float
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    seconds: float = 0.0
+    loss: float = 0.0  # a running mean
+
+    def done(self, schedule: Schedule) -> float:
+        return (
+            self.step / schedule.steps if schedule.steps else self.seconds / (60 * schedule.minutes)
+        )
+
+
+def train(
+    model: nn.Module,
+    objectives: Sequence[Objective],
+    schedule: Schedule,
+    checkpoint: Path,
+    device: torch.device,
+) -> Iterator[Progress]:
+    """Train in place, yielding after each step. Carries on from `checkpoint` if it exists."""
+    accelerator = Accelerator(cpu=device.type == "cpu")
+    model.to(accelerator.device if accelerator.num_processes > 1 else device)
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimizer = torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
+    progress = _restore(checkpoint, model, optimizer) if checkpoint.exists() else Progress()
+    saved_at = progress.seconds
+
+    def gradients(objective: Objective) -> Tensor:
+        loss = objective(progress.step * accelerator.num_processes + accelerator.process_index)
+        parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        flat = nn.utils.parameters_to_vector(part.contiguous() for part in parts)
+        # Clipped for each batch, so that one odd graph cannot outvote the others.
+        return torch.cat([flat / flat.norm().clamp(min=1), loss.detach().view(1)])
+
+    while (done := progress.done(schedule)) < 1:
+        started = time.perf_counter()
+        mean = torch.stack(list(in_parallel(gradients, objectives))).mean(dim=0)
+        elapsed = mean.new_tensor([time.perf_counter() - started])
+        # Processes share their clocks too, so all of them stop at the same step.
+        shared = accelerator.reduce(torch.cat([mean, elapsed]), "mean")
+        *parts, loss, elapsed = shared.split([*(p.numel() for p in parameters), 1, 1])
+        for parameter, part in zip(parameters, parts, strict=True):
+            parameter.grad = part.view_as(parameter)
+        optimizer.param_groups[0]["lr"] = schedule.learning_rate * min(
+            0.05 + done / _WARM_UP, 1 - done
+        )
+        optimizer.step()
+
+        progress.step += 1
+        progress.seconds += float(elapsed)
+        progress.loss += (float(loss) - progress.loss) / min(progress.step, 200)
+        if accelerator.is_main_process and progress.seconds - saved_at > _CHECKPOINT_SECONDS:
+            _save(checkpoint, model, optimizer, progress)
+            saved_at = progress.seconds
+        yield progress
+
+
+def _save(
+    path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, progress: Progress
+) -> None:
+    tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
+    for index, state in optimizer.state_dict()["state"].items():
+        tensors |= {f"{index}/{name}": value for name, value in state.items()}
+    write_atomically(path, save(tensors, {"format": "1", "progress": json.dumps(asdict(progress))}))
+
+
+def _restore(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> Progress:
+    states: dict[str, dict[str, Tensor]] = {}
+    with safe_open(path, "pt") as file:
+        for key in file.keys():  # noqa: SIM118 (not a dict)
+            owner, name = key.split("/")
+            states.setdefault(owner, {})[name] = file.get_tensor(key).clone()
+        progress = Progress(**json.loads(file.metadata()["progress"]))
+    model.load_state_dict(states.pop("model"))
+    by_index = {int(index): state for index, state in states.items()}
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": by_index})
+    return progress

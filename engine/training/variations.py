@@ -1,0 +1,64 @@
+"""Makes many different graphs out of a few, so that a model learns what all graphs share."""
+
+import numpy as np
+
+from engine.arrays import Ints, Triples, firsts
+from engine.graph.adjacency import Adjacency
+
+
+def region(graph: Adjacency, facts: Triples, rng: np.random.Generator) -> Triples:
+    """A neighbourhood of random size, density and choice of relations."""
+    if rng.random() < 0.5:
+        chosen = facts[(rng.random(graph.relations) < rng.uniform(0.3, 1))[facts[:, 1]]]
+        if len(chosen) > len(facts) // 20:
+            facts, graph = chosen, Adjacency.from_facts(chosen, graph.nodes, graph.relations)
+    size = int(np.exp(rng.uniform(np.log(600), np.log(7000))))
+    roots = rng.choice(facts[:, 0], rng.integers(5, 60))
+    inside = np.zeros(graph.nodes, bool)
+    inside[_grow(graph, roots, size, int(rng.choice([3, 8, 50])), rng)] = True
+    facts = facts[inside[facts[:, 0]] & inside[facts[:, 2]]]
+    edges_a_node = np.exp(rng.uniform(np.log(1.3), np.log(10)))
+    return facts[rng.random(len(facts)) < max(0.2, edges_a_node * inside.sum() / (len(facts) + 1))]
+
+
+def _grow(graph: Adjacency, roots: Ints, size: int, fan_out: int, rng: np.random.Generator) -> Ints:
+    nodes = frontier = np.unique(roots)
+    while len(nodes) < size and len(frontier):
+        owner, neighbours = graph.around(frontier)
+        followed = rng.random(len(owner)) * np.bincount(owner)[owner] < fan_out
+        frontier = rng.permutation(np.setdiff1d(neighbours[followed], nodes))[: size - len(nodes)]
+        nodes = np.concatenate([nodes, frontier])
+    return nodes
+
+
+def remodel(facts: Triples, rng: np.random.Generator) -> Triples:
+    """The same knowledge under another schema, with habits that curated benchmarks have removed."""
+    head, relation, tail = facts.T.copy()
+    relations = int(relation.max(initial=0)) + 1
+    if rng.random() < 0.3:  # coarser types
+        merged = np.where(
+            rng.random(relations) < 0.4, rng.integers(0, relations, relations), np.arange(relations)
+        )
+        relation = merged[relation]
+    parts = [np.stack([head, relation, tail], axis=1)]
+    if rng.random() < 0.5:  # inverses and near-synonyms, each kept up with its own diligence
+        for source in rng.choice(relations, max(1, int(relations * rng.uniform(0.1, 0.7)))):
+            copies = parts[0][
+                (relation == source) & (rng.random(len(facts)) < rng.uniform(0.1, 0.9))
+            ]
+            copies[:, 1] = relations + len(parts)
+            parts.append(copies)
+        kept = rng.random(len(facts)) < rng.uniform(0.6, 1, relations)[relation]
+        parts[0] = parts[0][kept]
+    return np.concatenate(parts)
+
+
+def renumber(facts: Triples) -> Triples:
+    """Distinct facts, with nodes and relations numbered densely from zero."""
+    ends = np.unique(facts[:, ::2], return_inverse=True)[1].reshape(-1, 2)
+    relation = np.unique(facts[:, 1], return_inverse=True)[1]
+    codes = (ends[:, 0] * (relation.max(initial=0) + 1) + relation) * (
+        ends.max(initial=0) + 1
+    ) + ends[:, 1]
+    order = np.argsort(codes)
+    return np.stack([ends[:, 0], relation, ends[:, 1]], axis=1)[order[firsts(codes[order])]]
