@@ -37,7 +37,8 @@ class Connection:
 
     @classmethod
     def from_file(cls, path: Path) -> "Connection":
-        """The file stands alone: mixing in the environment could send one server's password to another."""
+        """The file stands alone: mixing in the environment could send one server's password to
+        another."""
         from dotenv import dotenv_values
 
         with opened(path) as file:

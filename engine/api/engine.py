@@ -81,7 +81,8 @@ class Engine:
         relation_names: Path | str | None = None,
         yes: bool = False,
     ) -> Loaded:
-        """Adds files to the database. `yes` allows that where the database is yours and holds data."""
+        """Adds files to the database. `yes` allows that where the database is yours and holds
+        data."""
         from engine.pipelines import load
 
         texts = (Path(path) if path else None for path in (names, relation_names))
@@ -89,7 +90,8 @@ class Engine:
         context = self._connected()
         if not (yes or self._is_local()) and context.database.size()[0]:
             raise ConfirmationNeeded(
-                f"This adds to {context.database.description}, which already holds data; pass `--yes` to agree."
+                f"This adds to {context.database.description}, which already holds data; "
+                "pass `--yes` to agree."
             )
         self.reporter.note(f"Loading into {context.database.description}.")
         return load.load(context, cargo)
@@ -101,13 +103,17 @@ class Engine:
         keys: Sequence[str] = (),
         names: Sequence[str] = (),
     ) -> Ingested:
-        """Takes a snapshot. `keys` and `names` are each `Label.property`. All three are remembered."""
+        """Takes a snapshot. `keys` and `names` are each `Label.property`.
+
+        All three are remembered.
+        """
         from engine.pipelines.ingest import ingest
 
         return ingest(self._connected(), selection, keys, names)
 
     def snapshot(self, *, refresh: bool = True) -> Snapshot:
-        """The graph as arrays, ingested again if anyone has written since, unless `refresh` is off."""
+        """The graph as arrays, ingested again if anyone has written since,
+        unless `refresh` is off."""
         from engine.pipelines.ingest import current_snapshot
 
         self._snapshot = snapshot = current_snapshot(
@@ -166,7 +172,10 @@ class Engine:
         model: ModelChoice = ModelChoice(),
         yes: bool = False,
     ) -> Completed:
-        """Writes candidates as PREDICTED edges. The first time on a database of yours needs `yes`."""
+        """Writes candidates as PREDICTED edges.
+
+        The first time on a database of yours needs `yes`.
+        """
         context = self._connected()
 
         from engine.pipelines.runs import run_completion
@@ -205,7 +214,10 @@ class Engine:
     def train(
         self, options: Training = Training(), *, model: ModelChoice = ModelChoice("structure")
     ) -> Trained:
-        """Adapts a model to this graph, or pretrains one on `options.datasets`. Run it again to resume."""
+        """Adapts a model to this graph, or pretrains one on `options.datasets`.
+
+        Run it again to resume.
+        """
         from engine.pipelines import train
 
         if options.datasets:

@@ -113,7 +113,8 @@ def ingest(
     for label, count in ingested.unstable.items():
         print(
             printable(
-                f"{count:,} {label or 'unlabelled'} nodes have no stable key; choose one with `--key {label}.property`."
+                f"{count:,} {label or 'unlabelled'} nodes have no stable key; "
+                f"choose one with `--key {label}.property`."
             )
         )
     print(

@@ -114,7 +114,8 @@ def complete(
         int | None,
         Option(
             metavar="N",
-            help="Queries to ask, the most promising first. Default: two an edge, from 20,000 to 500,000.",
+            help="Queries to ask, the most promising first. "
+            "Default: two an edge, from 20,000 to 500,000.",
         ),
     ] = None,
     heads: Heads = None,
@@ -169,8 +170,10 @@ def summary(completed: Completed) -> str:
     }
     details = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     return (
-        f"{f'Run {completed.run}' if completed.run else 'Dry run'}: {completed.candidates:,} candidates "
-        f"from {completed.queries:,} queries in {completed.seconds:.1f} s ({details or 'nothing to write'})."
+        f"{f'Run {completed.run}' if completed.run else 'Dry run'}: {completed.candidates:,} "
+        "candidates "
+        f"from {completed.queries:,} queries in {completed.seconds:.1f} s "
+        f"({details or 'nothing to write'})."
     )
 
 
@@ -246,5 +249,6 @@ def train(
         print_json(trained)
     else:
         print(
-            f"Trained {trained.steps:,} steps in {trained.seconds:.0f} s to loss {trained.loss:.3f}: {trained.model}"
+            f"Trained {trained.steps:,} steps in {trained.seconds:.0f} s to loss "
+            f"{trained.loss:.3f}: {trained.model}"
         )

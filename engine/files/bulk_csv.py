@@ -94,7 +94,10 @@ class BulkFile(NamedTuple):
         """Line number, the cells with a role, and the properties."""
         for column in self.columns:
             if column.kind not in (*_PARSERS, *_ROLES):
-                problem = f"column {column.name} has the unsupported type {column.kind}; make it a string."
+                problem = (
+                    f"column {column.name} has the unsupported type {column.kind}; "
+                    "make it a string."
+                )
                 raise at_line(InputError(problem), self.path, self.header_line)
         if sum(column.kind == "id" for column in self.columns) > 1:
             raise InputError(f"{self.path} has several :ID columns; join them into one.")
@@ -169,7 +172,8 @@ def _add_node(
     )
     if known.setdefault((column.space, roles["id"]), node) != node:
         raise InputError(
-            f"the id {roles['id']!r} belongs to another node; give each file an id space, as in :ID(Person)."
+            f"the id {roles['id']!r} belongs to another node; "
+            "give each file an id space, as in :ID(Person)."
         )
     graph.describe(node, properties)
     for label in labels[1:]:

@@ -9,7 +9,7 @@ from engine.files.text import opened
 
 _TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*|/\*.*?\*/)
-      | (?P<command>^[ \t]*:(?:begin|commit|rollback|use|param|params|source)\b[ \t]*(?:[;\n]|\Z|(?<=[ \t])[^\n]*))
+      | (?P<command>^[ \t]*:(?:begin|commit|rollback|use|params?|source)\b)
       | (?P<end>;)
       | '(?:[^'\\]++|\\.)*+' | "(?:[^"\\]++|\\.)*+" | `[^`]*` | [^'"`/;\n]+ | .""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,

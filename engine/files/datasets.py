@@ -1,4 +1,5 @@
-"""Benchmark folders: triple tables named `train`, `valid`, `test`, and perhaps `graph` and `filter`."""
+"""Benchmark folders: triple tables named `train`, `valid`, `test`,
+and perhaps `graph` and `filter`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -68,7 +68,8 @@ class PropertyGraph:
 def check_name(name: str) -> str:
     if not 0 < len(name) <= MAX_NAME_LENGTH or "\0" in name:
         raise InputError(
-            f"{name[:40]!r} cannot be a name in Neo4j; use 1 to {MAX_NAME_LENGTH:,} characters and no NUL."
+            f"{name[:40]!r} cannot be a name in Neo4j; "
+            f"use 1 to {MAX_NAME_LENGTH:,} characters and no NUL."
         )
     return name
 

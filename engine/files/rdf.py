@@ -50,7 +50,7 @@ class _Resources:
 
     def __init__(self, path: Path, graph: PropertyGraph) -> None:
         with opened(path, binary=True) as file:
-            self._scope = hashlib.file_digest(file, "sha256").hexdigest()[:12]  # type: ignore[arg-type]
+            self._scope = hashlib.file_digest(file, "sha256").hexdigest()[:12]
         self._path, self._graph = path, graph
         self._blanks: dict[str, int] = {}
 

@@ -110,9 +110,12 @@ def split_rows(
 ) -> Iterator[Row]:
     """Rows that are not empty, with cells stripped and trailing empty cells dropped."""
     tabs = separator == "\t"
-    quoting = csv.QUOTE_NONE if tabs else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict
+        lines,
+        delimiter=separator,
+        quotechar=None if tabs else '"',
+        skipinitialspace=True,
+        strict=strict,
     )
     try:
         for raw in reader:

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from engine.errors import InputError
 
@@ -16,7 +16,7 @@ def suffix_of(path: Path) -> str:
 
 
 @contextmanager
-def opened(path: Path, *, binary: bool = False) -> Iterator[IO[Any]]:
+def opened(path: Path, *, binary: bool = False) -> Iterator[Any]:
     """The file, gunzipped if its name says so. Failures to read it become input errors."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:

@@ -46,10 +46,10 @@ class Nodes:
         return len(self._keys)
 
     def numbers(self, column: str) -> Ints:
-        return self.table[column].chunk(0).to_numpy()  # type: ignore[no-any-return]
+        return self.table[column].chunk(0).to_numpy()
 
     def texts(self, column: str, nodes: Ints) -> list[str]:
-        return self.table[column].take(nodes).to_pylist()  # type: ignore[no-any-return]
+        return self.table[column].take(nodes).to_pylist()
 
     @cached_property
     def label_sets(self) -> Ints:

@@ -114,7 +114,8 @@ class Frontier:
 
 @njit(nogil=True, cache=True)
 def fan_classes(graph: Adjacency) -> Ints:
-    """For each edge, one small number that tells how many like it leave its source and enter its target."""
+    """For each edge, one small number that tells how many like it leave its source and enter its
+    target."""
     size_class = np.empty(len(graph.run_direction), np.int16)
     for run in range(len(size_class)):
         size = graph.run_edges[run + 1] - graph.run_edges[run]
@@ -218,7 +219,8 @@ def _choose_nodes(
 @njit(nogil=True, cache=True)
 def _advance(
     graph: Adjacency, fans: Ints, table: _Rows, scratch: _Scratch, slots: Ints,
-    senders: Ints, sender_offsets: Ints, strength: Floats, gain: Floats, appeal: Floats, kinds: Ints,
+    senders: Ints, sender_offsets: Ints, strength: Floats, gain: Floats, appeal: Floats,
+    kinds: Ints,
     node_budget: int, edge_budget: int,
 ) -> tuple[Ints, Ints, tuple[Ints, Ints, Ints, Ints]]:  # fmt: skip
     queries = len(slots)

@@ -27,15 +27,17 @@ class Edges(NamedTuple):
 def pass_messages(
     states: Tensor, relations: Tensor, scales: Tensor, edges: Edges, targets: int
 ) -> Tensor:
-    """DistMult messages, summed: `out[target] += states[source] * relations[relation] * scales[scale]`.
+    """DistMult messages, summed: `out[target] += states[source] * relations[relation] *
+    scales[scale]`.
 
     All operands are [rows, width], and so is the result, with `targets` rows.
     """
-    return _PassMessages.apply(edges, targets, states.float(), relations.float(), scales.float())  # type: ignore[no-any-return, no-untyped-call]
+    return _PassMessages.apply(edges, targets, states.float(), relations.float(), scales.float())
 
 
 class _PassMessages(torch.autograd.Function):
-    """The product is symmetric in its factors, so each gradient is the same sum with roles swapped."""
+    """The product is symmetric in its factors,
+    so each gradient is the same sum with roles swapped."""
 
     @staticmethod
     def forward(ctx: Any, edges: Edges, targets: int, *factors: Tensor) -> Tensor:

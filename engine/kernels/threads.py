@@ -49,7 +49,8 @@ def _pool(cores: int) -> ThreadPoolExecutor:
 
     def enlist(_: int) -> None:
         _thread.pooled = True
-        torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
+        # Torch sets a thread up on first use, which would undo the next line.
+        torch.get_num_threads()
         torch.set_num_threads(1)
         everyone.wait()
 

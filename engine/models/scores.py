@@ -29,10 +29,6 @@ class Baseline:
     scores: Floats  # [nodes]
 
     @cached_property
-    def best_first(self) -> Ints:
-        return np.argsort(-self.scores, kind="stable").astype(np.int32)
-
-    @cached_property
     def ascending(self) -> Floats:
         return np.sort(self.scores)
 

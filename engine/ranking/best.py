@@ -23,10 +23,14 @@ class Allowed(NamedTuple):
 @njit(nogil=True, cache=True)
 def best_answers(
     graph: Adjacency, heads: Ints, direction: int, allowed: Allowed, top: int,
-    baseline: Floats, best_first: Ints, total_odds: float, offsets: Ints, reached: Ints, values: Floats,
+    baseline: Floats, total_odds: float, offsets: Ints, reached: Ints, values: Floats,
+    penalty: Floats, best_first: Ints,
 ) -> tuple[Ints, Floats, Floats]:  # fmt: skip
     """[queries, top] nodes (-1 pads) and scores, and [queries] the log of the summed odds of all
-    nodes that are not known answers. Filters leave that sum alone, and so every probability."""
+    nodes that are not known answers. Filters leave that sum alone, and so every probability.
+
+    `penalty` is added to each node's score, and `best_first` orders the baseline with it added.
+    """
     nodes, scores = (
         np.full((len(heads), top), -1, np.int32),
         np.zeros((len(heads), top), np.float32),
@@ -58,13 +62,14 @@ def best_answers(
                 unreached_odds -= np.exp(np.float64(baseline[node]))
                 reached_odds += np.exp(np.float64(score))
             if not marks[node] and kinds[allowed.label_set_of[node]] and allowed.answers[node]:
-                found = _insert(nodes[query], scores[query], found, node, score)
+                found = _insert(nodes[query], scores[query], found, node, score + penalty[node])
             marks[node] |= _REACHED
         for node in best_first:
-            if count == 0 or (found == top and baseline[node] < scores[query, top - 1]):
+            score = baseline[node] + penalty[node]
+            if count == 0 or (found == top and score < scores[query, top - 1]):
                 break
             if not marks[node] and kinds[allowed.label_set_of[node]] and allowed.answers[node]:
-                found = _insert(nodes[query], scores[query], found, node, baseline[node])
+                found = _insert(nodes[query], scores[query], found, node, score)
                 count -= 1
         log_totals[query] = np.log(max(unreached_odds, 0.0) + reached_odds)
 

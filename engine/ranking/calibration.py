@@ -11,13 +11,14 @@ from engine.graph.adjacency import Adjacency
 from engine.graph.splits import hide_as_if_missing
 from engine.progress import Advance
 from engine.ranking.prior import MISSING_SHARE, default_queries
-from engine.ranking.ranker import CLUES, Answers, Limits, Ranker
+from engine.ranking.ranker import CLUES, RISING_CLUES, Answers, Limits, Ranker
 
 # Where a fit starts, and what a graph too small to say otherwise keeps: the answer's share times
 # the answers that the query is expected to lack. The last weight is the intercept.
-_UNFITTED = (1.0, 0.3, 0.8, 0.0, 0.0, 0.0, 0.0, 0.0)
+_UNFITTED = (1.0, 0.3, 0.8, 0.0, 0.0, 0.0)
 _FRUITFUL_QUERIES, _BARREN_QUERIES = 2000, 3000
 _MOST_ROUNDS = 10
+_SUREST = 0.999  # a few thousand trials can show no more
 _STIFFNESS, _DIRECTION_STIFFNESS = 4.0, 4.0
 # An edge that the graph really lacks looks just like a hidden one, yet counts as a miss. So even
 # perfect answers score no more than the hidden share of both kinds, which the fit picks from these.
@@ -37,7 +38,7 @@ class Calibration:
             + self.weights[CLUES]
             + offsets
         )
-        return np.exp(-np.logaddexp(0, -logits))  # type: ignore[no-any-return]
+        return np.minimum(np.exp(-np.logaddexp(0, -logits)), _SUREST)
 
 
 class _Trials(NamedTuple):
@@ -115,8 +116,11 @@ def _fit(trials: _Trials, directions: int) -> Calibration:
         )
         return loss, gradient + stiffness * drift
 
+    # A better score must never get a lower probability.
+    bounds = [(0.01 if index < RISING_CLUES else None, None) for index in range(len(start))]
     fits = (
-        minimize(cost, start, (ceiling,), "L-BFGS-B", jac=True, tol=1e-6) for ceiling in _CEILINGS
+        minimize(cost, start, (ceiling,), "L-BFGS-B", jac=True, bounds=bounds, tol=1e-6)
+        for ceiling in _CEILINGS
     )
     best = min(fits, key=lambda fit: fit.fun).x.round(5).tolist()
     return Calibration(best[: CLUES + 1], best[CLUES + 1 :], int(hit.sum()))

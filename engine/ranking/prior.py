@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 from cachetools import LRUCache, cachedmethod
 
-from engine.arrays import Floats, Mask
+from engine.arrays import Floats, Ints, Mask
 from engine.graph.adjacency import forward, relation_of
 from engine.graph.relation_graph import RelationGraph
 from engine.models.scores import Queries
@@ -19,6 +19,7 @@ from engine.ranking.habits import Habits
 
 MISSING_SHARE = 0.1
 _LEAST = 1e-5
+_FULL = 0.005  # a node expected to lack fewer answers than this is taken to have them all
 _SMOOTHING = 8
 _CLUES = 48  # other directions that say whether a node should have this one
 _CACHED_FLOATS = 1 << 24
@@ -39,31 +40,35 @@ class Prior:
         with_count = np.bincount(counts, minlength=counts.max(initial=1) + 2)
         several = (np.count_nonzero(counts > 1) + 0.02) / (len(counts) + 1)
         ratios = self._for_newcomers(direction, (with_count[1] + 0.1) / (len(counts) + 1))
-        # Large counts are too rare to estimate; they fall back to growing in proportion.
-        one_more = (counts + 1) * with_count[counts + 1] + _SMOOTHING * counts * several**0.5 * (
-            several > 0.02
-        )
-        ratios[heads] = (one_more + several) / (with_count[counts] + _SMOOTHING)
-        return np.maximum(MISSING_SHARE * ratios, _LEAST).astype(np.float32)  # type: ignore[no-any-return]
+        # Where few nodes share a count, fall back to more answers drawing more.
+        trust = _SMOOTHING * np.exp(-with_count[counts] / _SMOOTHING)
+        one_more = (counts + 1) * with_count[counts + 1] + trust * counts * several**0.5 + 0.1
+        ratios[heads] = one_more / (with_count[counts] + trust)
+        return np.maximum(MISSING_SHARE * ratios, _LEAST).astype(np.float32)
+
+    def crowding(self, direction: int) -> Floats:
+        """[nodes] 0, or a negative log-odds for a node that has as many answers as any ever has."""
+        heads = self._habits.heads(direction)[0]
+        penalty = np.zeros(self._habits.graph.nodes, np.float32)
+        penalty[heads] = np.minimum(0, np.log(self.missing(direction)[heads] / _FULL))
+        return penalty
 
     def _for_newcomers(self, direction: int, single: float) -> Floats:
         """n[1] / n[0] among the nodes that share a direction or labels with each node, averaged."""
         habits, (sizes, clues, shared) = self._habits, self._relation_graph
 
-        def ratio(having: Floats, everyone: Floats) -> Floats:
+        def ratio(having: Ints, everyone: Ints) -> Floats:
             return np.minimum(having * single / (everyone - having + 1), 1 / MISSING_SHARE)
 
         having = np.bincount(
             habits.label_set_of[habits.heads(direction)[0]], minlength=habits.kinds
         )
-        total = ratio(having.astype(float), self._label_set_sizes.astype(float))[
-            habits.label_set_of
-        ]
+        total = ratio(having, self._label_set_sizes)[habits.label_set_of]
         clues, shared = clues[direction, :_CLUES], shared[direction, :_CLUES]
         for clue, odds in zip(clues.tolist(), ratio(shared, sizes[clues]), strict=True):
             if odds:
                 total[habits.heads(clue)[0]] += odds
-        return total / (self._directions_held + 1)  # type: ignore[no-any-return]
+        return total / (self._directions_held + 1)
 
     def most_promising(
         self,
@@ -76,7 +81,8 @@ class Prior:
 
         `heads` and `tails` limit the nodes at the two ends of the stored relation.
         """
-        kept, held, bar = [np.empty((0, 3))], 0, 0.0
+        kept: list[Floats] = [np.empty((0, 3))]
+        held, bar = 0, 0.0
 
         def best() -> Floats:
             rows = np.concatenate(kept)

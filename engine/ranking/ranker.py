@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from engine.arrays import Floats, Ints, Mask, Triples
 from engine.graph.adjacency import Adjacency, forward, inverse, relation_of
 from engine.graph.relation_graph import RelationGraph
-from engine.models.scores import Queries, Scorer, Scores
+from engine.models.scores import Baseline, Queries, Scorer, Scores
 from engine.ranking.best import Allowed, best_answers
 from engine.ranking.habits import Habits
 from engine.ranking.prior import Prior
 
-CLUES = 7
+CLUES, RISING_CLUES = 5, 2
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Ranker:
     def __init__(self, scorer: Scorer, habits: Habits, relation_graph: RelationGraph) -> None:
         self.scorer, self.habits, self.graph = scorer, habits, habits.graph
         self.prior = Prior(habits, relation_graph)
+        self._demotions: WeakKeyDictionary[Baseline, tuple[Floats, Ints]] = WeakKeyDictionary()
         self._everyone = np.ones(self.graph.nodes, bool)
         self._nobody_joined = Adjacency.from_facts(np.empty((0, 3), np.int32), self.graph.nodes, 1)
 
@@ -65,6 +67,9 @@ class Ranker:
             values = np.array(
                 [scores.of(query)[answer] for query, answer in enumerate(triples[batch, 2])]
             )
+            values += self._demotion(int(triples[batch[0], 1]), scores.baseline)[0][
+                triples[batch, 2]
+            ]
             clues = self._clues(triples[batch], values, log_totals, scores)
             return Answers(batch, triples[batch], 0 * batch, values, clues)
 
@@ -78,9 +83,8 @@ class Ranker:
         kinds = np.stack([habits.can_answer(direction, own) for own in label_sets.tolist()])[
             of_query
         ]
-        own_end, answers = (limits.heads, limits.tails)[
-            :: 1 if direction == forward(relation_of(direction)) else -1
-        ]
+        ends = limits.heads, limits.tails
+        own_end, answers = ends if direction == forward(relation_of(direction)) else ends[::-1]
         if own_end is not None:
             kinds[~own_end[queries.heads]] = False
         allowed = Allowed(
@@ -90,29 +94,37 @@ class Ranker:
             habits.loops(direction),
             limits.joined or self._nobody_joined,
         )
-        return best_answers(  # type: ignore[no-any-return]
-            self.graph, queries.heads.astype(np.int32), direction, allowed, min(limits.top, self.graph.nodes),
-            baseline.scores, baseline.best_first, baseline.total_odds, scores.offsets, scores.nodes, scores.values,
+        return best_answers(
+            self.graph, queries.heads.astype(np.int32), direction, allowed,
+            min(limits.top, self.graph.nodes), baseline.scores, baseline.total_odds,
+            scores.offsets, scores.nodes, scores.values, *self._demotion(direction, baseline),
         )  # fmt: skip
+
+    def _demotion(self, direction: int, baseline: Baseline) -> tuple[Floats, Ints]:
+        """Asked who was born in a town, a model names someone, even if all have a birthplace.
+
+        So answers with no room for another edge lose score. Also gives the baseline's new order.
+        """
+        demotion = self._demotions.get(baseline)
+        if demotion is None:
+            penalty = self.prior.crowding(inverse(direction))
+            best_first = np.argsort(-(baseline.scores + penalty), kind="stable").astype(np.int32)
+            demotion = self._demotions[baseline] = penalty, best_first
+        return demotion
 
     def _clues(
         self, triples: Triples, values: Floats, log_totals: Floats, scores: Scores
     ) -> Floats:
         if not len(triples):
             return np.empty((0, CLUES), np.float32)
-        heads, direction, answers = triples[:, 0], int(triples[0, 1]), triples[:, 2]
         log_share = np.clip(values - log_totals, -30, -1e-3)
+        stirred = log_totals - np.log(scores.baseline.total_odds)
         clues = [
+            # These rise with the score, and the rest are the same for all of a query's answers.
             log_share,  # of this answer, if the query lacks exactly one
             -np.log(-np.expm1(log_share)),  # tells 0.9 from 0.999
-            np.log(self.prior.missing(direction)[heads]),
-            np.log(self.prior.missing(inverse(direction))[answers]),
-            np.clip(
-                log_totals - np.log(scores.baseline.total_odds), -10, 10
-            ),  # the head stirs something up
-            np.clip(
-                values - scores.baseline.scores[answers], -10, 15
-            ),  # more than this answer's popularity
-            values,
+            np.log(self.prior.missing(int(triples[0, 1]))[triples[:, 0]]),
+            np.clip(stirred, -10, 10),  # how much the head raises anything above its popularity
+            np.clip(log_totals, -20, 20),
         ]
         return np.stack(clues, axis=1, dtype=np.float32)

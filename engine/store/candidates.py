@@ -34,7 +34,8 @@ class Stamp:
 
 
 class Rows(NamedTuple):
-    """Candidates as parallel arrays. `heads` and `tails` are snapshot nodes, or -1 if outside it."""
+    """Candidates as parallel arrays. `heads` and `tails` are snapshot nodes,
+    or -1 if outside it."""
 
     ids: Any  # of str
     heads: Ints
@@ -45,7 +46,7 @@ class Rows(NamedTuple):
     probabilities: Floats
 
     def take(self, rows: Ints | slice) -> "Rows":
-        return Rows(*(column[rows] for column in self))
+        return Rows._make(column[rows] for column in self)
 
     @classmethod
     def of(
@@ -83,7 +84,8 @@ def check_ownership(database: Database, stamp: Stamp, *, take_over: bool) -> Non
         check_format(version, FORMAT, f"A PREDICTED edge of graph {stamp.graph!r}")
         if ledger != stamp.ledger and not take_over:
             raise InputError(
-                f"Another ledger wrote the candidates of graph {stamp.graph!r} in {database.description}; "
+                f"Another ledger wrote the candidates of graph {stamp.graph!r} in "
+                f"{database.description}; "
                 "pass `--take-over` to replace them, or use another `--graph`."
             )
 
@@ -93,8 +95,10 @@ def read_existing(database: Database, anchors: Anchors, stamp: Stamp) -> Existin
         ledger, _, model, relation, edges, ids, heads, tails, ranks, scores, probabilities = page
         return [
             np.array(ids, object), anchors.nodes_at(heads), np.full(len(ids), relation, object),
-            anchors.nodes_at(tails), np.array(ranks, np.int64), np.array(scores), np.array(probabilities),
-            np.array(edges, np.int64), np.full(len(ids), (ledger, model) == (stamp.ledger, stamp.model)),
+            anchors.nodes_at(tails), np.array(ranks, np.int64), np.array(scores),
+            np.array(probabilities),
+            np.array(edges, np.int64),
+            np.full(len(ids), (ledger, model) == (stamp.ledger, stamp.model)),
         ]  # fmt: skip
 
     query, count = (
@@ -208,14 +212,14 @@ def still_missing(
     """Whether both nodes of each fact still exist, and the fact still does not."""
 
     def check(tx: Transaction, part: Triples) -> Mask:
-        missing = anchors.hold(tx, part[:, ::2]).all(axis=1)
+        missing = anchors.hold(tx, part[:, 0]) & anchors.hold(tx, part[:, 2])
         heads, tails = anchors.ids[part[:, ::2]].T.tolist()
         names = [relations[relation] for relation in part[:, 1].tolist()]
         result = tx.run(
             statement("candidates/already_facts"), heads=heads, tails=tails, relations=names
         )
         missing[result.single(strict=True)["positions"]] = False
-        return missing  # type: ignore[no-any-return]
+        return missing
 
     pages = slices(len(facts), _ROWS_A_TRANSACTION)
     checked = overlapped(lambda page: database.reading(lambda tx: check(tx, facts[page])), pages)
@@ -228,7 +232,8 @@ def _ends(anchors: Anchors, rows: Rows) -> dict[str, Any]:
 
 
 def _migrate_schema(database: Database) -> None:
-    """Every step can be repeated. None is needed for a right result, so a role may lack the right."""
+    """Every step can be repeated. None is needed for a right result,
+    so a role may lack the right."""
     for step in sorted((MIGRATIONS / "neo4j").glob("*.cypher")):
         with suppress(Forbidden):
             database.write(step.read_text(encoding="utf-8"))

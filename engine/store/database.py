@@ -33,12 +33,11 @@ class Database:
             neo4j.GraphDatabase.bookmark_manager()
         )  # we read our own writes on a cluster
         self.address = address or "the given driver's address"
-        with self.explained():
-            # Not retried, so that a wrong address or password is reported at once.
-            with self.session(neo4j.READ_ACCESS) as session:
-                result = session.run(statement("database/identity"))
-                self.id, self.name, version = result.single(strict=True)
-                self.address = address or str(result.consume().server.address)
+        # Not retried, so that a wrong address or password is reported at once.
+        with self.explained(), self.session(neo4j.READ_ACCESS) as session:
+            result = session.run(statement("database/identity"))
+            self.id, self.name, version = result.single(strict=True)
+            self.address = address or str(result.consume().server.address)
         if tuple(int(part) for part in version.replace("-", ".").split(".")[:2]) < _OLDEST:
             raise EngineError(
                 f"Neo4j at {self.address} is version {version}; upgrade it to 5.26 or later."
@@ -119,13 +118,15 @@ class Database:
             yield
         except exceptions.AuthError:
             raise EngineError(
-                f"Neo4j at {self.address} refused the login; check NEO4J_USERNAME and NEO4J_PASSWORD."
+                f"Neo4j at {self.address} refused the login; "
+                "check NEO4J_USERNAME and NEO4J_PASSWORD."
             ) from None
         except exceptions.Neo4jError as error:
             raise self._refusal(error) from error
         except (exceptions.DriverError, OSError) as error:
             raise EngineError(
-                f"Cannot reach Neo4j at {self.address}; check that it is running and that NEO4J_URI is right."
+                f"Cannot reach Neo4j at {self.address}; "
+                "check that it is running and that NEO4J_URI is right."
             ) from error
 
     def _refusal(self, error: exceptions.Neo4jError) -> EngineError:

@@ -1,6 +1,7 @@
 """Reads a graph out of Neo4j in pages, each in a transaction of its own."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -88,7 +89,7 @@ def read_nodes(
     rows, source_ids = np.flatnonzero(keyless.to_numpy()), table["source_id"].to_numpy()
     for page in slices(len(rows), _NODES_A_QUERY):
         fingerprints[rows[page]] = database.reading(
-            lambda tx: read_fingerprints(tx, source_ids[rows[page]])
+            partial(read_fingerprints, ids=source_ids[rows[page]])
         )
     names = pc.if_else(pc.equal(table["name"], ""), fallback, table["name"])
     kept = {name: table[name] for name in ("description", "label_set", "source_id")}

@@ -59,7 +59,7 @@ def choose(
         properties = {row[0]: _Property(*row) for row in rows}
         choice = _guess(label, properties, len(sample), constraints.get(label, []))
         kept = earlier.get(label)
-        if kept and kept.key and (kept.reason == "chosen" or set(kept.key) <= set(properties)):
+        if kept and _still_serves(kept, properties, len(sample)):
             choice = replace(choice, key=kept.key, reason=kept.reason)
         else:
             places.pop(label, None)
@@ -83,6 +83,13 @@ def choose(
         )
 
     return sorted(choices.values(), key=precedence)
+
+
+def _still_serves(choice: LabelChoice, properties: Mapping[str, _Property], nodes: int) -> bool:
+    """False once the label holds other data altogether, as after the database is emptied."""
+    if choice.reason == "unique":
+        return choice.key[0] in properties and properties[choice.key[0]].different > nodes / 2
+    return choice.reason == "chosen" or bool(choice.key and set(choice.key) <= set(properties))
 
 
 def _unique_constraints(database: Database) -> dict[str, list[list[str]]]:
@@ -123,6 +130,11 @@ def _guess(
         candidates,
         key=lambda p: (p.different < nodes, _key_rank(p), -p.different, p.longest, p.name),
     )
+    if key.name == IMPORT_KEY and not choice.name:  # a row number means nothing to a reader
+        readable = [p for p in properties.values() if p.strings == nodes and p != key]
+        choice = replace(
+            choice, name=max(readable, key=lambda p: (p.different, p.name), default=key).name
+        )
     return replace(choice, key=(key.name,), reason="unique")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 
 import neo4j
@@ -108,12 +109,15 @@ def create_edges(
             )
 
     for page in slices(len(rows), _ROWS_A_TRANSACTION):
-        database.writing(lambda tx: create(tx, rows[page]))  # noqa: B023
+        database.writing(partial(create, batch=rows[page]))
         advance(page.stop - page.start)
 
 
 def check_script(database: Database, script: Sequence[Statement]) -> list[bool]:
-    """Has Neo4j plan every statement before any runs. Says which need a transaction to themselves."""
+    """Has Neo4j plan every statement before any runs.
+
+    Says which need a transaction to themselves.
+    """
     alone = []
     with database.session(neo4j.WRITE_ACCESS) as session:
         for place, text in script:
@@ -124,7 +128,8 @@ def check_script(database: Database, script: Sequence[Statement]) -> list[bool]:
 
 
 def run_script(database: Database, script: Sequence[Statement], alone: Sequence[bool]) -> None:
-    """Neighbouring statements share a transaction, so a script of plain writes is all or nothing."""
+    """Neighbouring statements share a transaction,
+    so a script of plain writes is all or nothing."""
 
     def run(runner: Transaction | neo4j.Session, statements: Sequence[Statement]) -> None:
         for place, text in statements:
@@ -137,7 +142,7 @@ def run_script(database: Database, script: Sequence[Statement], alone: Sequence[
             with database.session(neo4j.WRITE_ACCESS) as session:
                 run(session, statements)
         else:
-            database.writing(lambda tx: run(tx, statements))  # noqa: B023
+            database.writing(partial(run, statements=statements))
 
 
 @contextmanager

@@ -25,7 +25,10 @@ _BUDGETS = [
 def objectives(
     encoder: Encoder, graphs: Sequence[Adjacency], seed: int, *, general: bool
 ) -> list[Objective]:
-    """Whole graphs teach hubs and density. A `general` model also sees variations on their parts."""
+    """Whole graphs teach hubs and density.
+
+    A `general` model also sees variations on their parts.
+    """
     whole = partial(Episodes, graphs, varied=False, alive=7 if general else 1, turns=120)
     varied = partial(Episodes, graphs, varied=True, alive=23, turns=12)
     supplies = [whole, whole, varied, varied] if general else [whole, whole]

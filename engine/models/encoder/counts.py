@@ -29,8 +29,8 @@ def sampled_features(graph: Adjacency, heads: Ints, query: int) -> Floats:
         answers[position] = find_run(graph, head, query)
     steps = _first_steps(graph, heads)
     known = _PRIOR
-    for run in answers:
-        known += min(_size(graph, run), _EDGES_A_RUN)
+    for wanted in answers:
+        known += min(_size(graph, wanted), _EDGES_A_RUN)
     chance = _chance_of_agreeing(graph, answers)
     hits, tries = np.zeros(graph.directions), np.zeros(graph.directions)
     seconds = np.empty(graph.directions + 1, np.int64)
@@ -63,12 +63,12 @@ def sampled_features(graph: Adjacency, heads: Ints, query: int) -> Floats:
 
         row = features[first]
         row[0], row[1] = direct / (stop - start + _PRIOR), direct / known
-        for second in seconds[:second_count]:
-            confidence = hits[second] / (tries[second] + _PRIOR)
+        for tried in seconds[:second_count]:
+            confidence = hits[tried] / (tries[tried] + _PRIOR)
             row[2] = max(row[2], confidence)
-            row[3] += hits[second] / known
-            row[4] += hits[second] / known * confidence
-            hits[second] = tries[second] = 0
+            row[3] += hits[tried] / known
+            row[4] += hits[tried] / known * confidence
+            hits[tried] = tries[tried] = 0
         row[5] = agreed / (compared + _PRIOR)
         row[6] = np.log((agreed + 1) / (compared * chance + 1)) / 3
         row[7] = np.log1p(stop - start) / 5

@@ -44,7 +44,7 @@ class EncoderInputs:
 
     @cached_property
     def fans(self) -> Ints:
-        return fan_classes(self.adjacency)  # type: ignore[no-any-return]
+        return fan_classes(self.adjacency)
 
     @cached_property
     def all_edges(self) -> Edges:
@@ -104,7 +104,7 @@ class EncoderInputs:
         features = np.zeros((len(self.profiles.sizes), NODE_FEATURES), np.float32)
         features[:, :2] = self._degree_features
         for column, direction in ((2, query), (5, inverse(query))):
-            entries = self._entries_by_direction.get(direction, [])
+            entries = self._entries_by_direction.get(direction, np.empty(0, int))
             profile, counts = self.profiles.entries.target[entries], self.profiles.counts[entries]
             features[profile, column] = 1
             features[profile, column + 1] = np.log(counts) / 2

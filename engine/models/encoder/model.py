@@ -145,7 +145,7 @@ class Encoder(nn.Module):
 
 
 def _size_of(vectors: Tensor) -> Floats:
-    return torch.linalg.vector_norm(vectors.detach(), dim=-1).float().cpu().numpy()  # type: ignore[no-any-return]
+    return torch.linalg.vector_norm(vectors.detach(), dim=-1).float().cpu().numpy()
 
 
 def _appeal(scores: Tensor, sizes: Ints) -> Floats:
@@ -153,4 +153,4 @@ def _appeal(scores: Tensor, sizes: Ints) -> Floats:
     by_slot = scores.detach().float().cpu().numpy().T.copy()
     odds = np.exp(by_slot - by_slot.max(axis=1, keepdims=True))
     average = (odds * sizes).sum(axis=1, keepdims=True) / sizes.sum()
-    return (_LEAST_APPEAL + np.sqrt(odds / average)).astype(np.float32)  # type: ignore[no-any-return]
+    return (_LEAST_APPEAL + np.sqrt(odds / average)).astype(np.float32)

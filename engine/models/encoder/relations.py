@@ -49,4 +49,4 @@ class RelationNetwork(nn.Module):
             states = update(
                 states, pass_messages(*wide, links, directions).view(-1, width) + boundary
             )
-        return states.view(directions, slots, width)  # type: ignore[no-any-return]
+        return states.view(directions, slots, width)

@@ -1,0 +1,28 @@
+"""Measures the figures in docs/benchmarks.md.
+
+Usage: python -m scripts.benchmark DATA [SUITE...] [--peer COMMAND]
+"""
+
+import argparse
+from pathlib import Path
+
+from scripts.benchmark import completion, ranking, store
+from scripts.benchmark.bench import Bench
+
+SUITES = {
+    "accuracy": ranking.accuracy,
+    "throughput": ranking.throughput,
+    "coverage": completion.coverage,
+    "complete": completion.complete,
+    "latency": completion.latency,
+    "store": store.ingest_and_write,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data", type=Path, help="the benchmark folders")
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
+parser.add_argument("--peer", help="given a folder, ranks some of it and prints {queries, seconds}")
+arguments = parser.parse_args()
+with Bench(arguments.data, arguments.peer) as bench:
+    for suite in [SUITES[name] for name in arguments.suites or SUITES]:
+        suite(bench)

@@ -1,0 +1,96 @@
+"""Reading from and writing to Neo4j, against the plain way of doing each."""
+
+import numpy as np
+
+from engine import Engine
+from engine.pipelines.context import anchors_of
+from engine.store import candidates
+from engine.store.candidates import Rows, Stamp, Tally
+from engine.store.database import Database, slices
+from scripts.benchmark.bench import Bench, command, report, seconds
+
+CANDIDATES = 100_000
+ROW_AN_EDGE = "MATCH (a)-[r]->(b) RETURN a.key, type(r), b.key"
+PLAIN_MERGE = """
+UNWIND $rows AS row
+MATCH (a:Entity {key: row.head}), (b:Entity {key: row.tail})
+MERGE (a)-[p:PREDICTED {id: row.id}]->(b)
+SET p += row.properties, p.created_at = datetime()
+"""
+CLEAR = "MATCH ()-[p:PREDICTED]->() CALL (p) { DELETE p } IN TRANSACTIONS"
+
+
+def ingest_and_write(bench: Bench) -> None:
+    with bench.loaded(bench.folder("amazon-beauty") / "train.tsv.gz") as engine:
+        database = Database.connect(engine.servers.start())
+        with database.driver:
+            ours = seconds(engine.ingest, 5)
+            plain = seconds(lambda: _read_rows(database))
+            cli = seconds(lambda: command("ingest"), 3)
+            report("ingest", seconds=ours, command=cli, row_an_edge=plain, ratio=plain / ours)
+            _write(engine, database)
+
+
+def _read_rows(database: Database) -> None:
+    with database.driver.session() as session:
+        for _ in session.run(ROW_AN_EDGE):
+            pass
+
+
+def _write(engine: Engine, database: Database) -> None:
+    snapshot, rng = engine.snapshot(), np.random.default_rng(0)
+    anchors, stamp = anchors_of(snapshot), Stamp("default", "ledger", "structure", "run")
+    facts = snapshot.adjacency.facts()[rng.choice(snapshot.adjacency.edges, CANDIDATES)]
+    facts[:, 2] = rng.permutation(facts[:, 2])  # new pairs, with hubs as common as in real ones
+    facts = np.unique(facts, axis=0)
+    ranks, probabilities = np.ones(len(facts), int), rng.random(len(facts)).round(4)
+
+    def rows() -> Rows:
+        return Rows.of(
+            "default", anchors, snapshot.relations, facts, ranks, probabilities, probabilities
+        )
+
+    def ours() -> None:
+        existing = candidates.read_existing(database, anchors, stamp)
+        plan = candidates.plan(rows(), existing, np.ones(len(existing.edges), bool))
+        candidates.apply(database, anchors, plan, stamp, Tally(), lambda _: None)
+
+    keys = (snapshot.nodes.texts("key", facts[:, end]) for end in (0, 2))
+    shared = vars(stamp) | {"rank": 1, "evidence": [], "format": 1}
+    maps = [
+        {
+            "head": head,
+            "tail": tail,
+            "id": id_,
+            "properties": shared | {"relation": relation, "score": p, "probability": p},
+        }
+        for head, tail, id_, relation, p in zip(
+            *keys, rows().ids, rows().relations, probabilities.tolist(), strict=True
+        )
+    ]
+
+    def plain() -> None:
+        for page in slices(len(maps), 10_000):
+            database.write(PLAIN_MERGE, rows=maps[page])
+
+    fresh: dict[object, list[float]] = {ours: [], plain: []}
+    for write in (ours, plain) * 3:
+        engine.cypher(CLEAR, write=True)
+        fresh[write].append(seconds(write))
+    ours_fresh, plain_fresh = (float(np.median(times)) for times in fresh.values())
+    report(
+        "write",
+        candidates=len(facts),
+        seconds=ours_fresh,
+        plain_merge=plain_fresh,
+        ratio=plain_fresh / ours_fresh,
+    )
+
+    def ours_again() -> None:
+        probabilities[::20] = rng.random(len(probabilities[::20])).round(4)
+        ours()
+
+    plain_again, again = seconds(plain), seconds(ours_again, 3)
+    report(
+        "write, 95% unchanged", seconds=again, plain_merge=plain_again, ratio=plain_again / again
+    )

@@ -1,0 +1,99 @@
+"""The encoder written the plain way: PyG message passing over every node and edge,
+a query a time."""
+
+from collections import Counter
+
+import numpy as np
+import torch
+from torch_geometric.nn import MessagePassing
+
+from engine.graph.adjacency import both_ways
+from engine.kernels.frontier import FAN_CLASSES
+
+
+class DistMultSum(MessagePassing):
+    def __init__(self):
+        super().__init__(aggr="sum")
+
+    def forward(self, states, edge_index, along):
+        return self.propagate(edge_index, x=states, along=along)
+
+    def message(self, x_j, along):
+        return x_j * along
+
+
+gather = DistMultSum()
+
+
+def activated(update, states, messages, offset):
+    weight = torch.cat([update.own.weight, update.incoming.weight], dim=1)
+    return torch.relu(update.norm(torch.cat([states, messages], dim=1) @ weight.T + offset))
+
+
+def relation_vectors(network, inputs, query):
+    """Eq. 11."""
+    if network.counted:
+        boundary = network.start(torch.as_tensor(inputs.relation_features(query)))
+        links, strengths = inputs.weighted_links, network.log_strengths.exp()
+    else:
+        boundary = torch.zeros(inputs.adjacency.directions, network.kinds.shape[-1])
+        boundary[query] = 1
+        links, strengths = inputs.paper_links, torch.ones(1, 1)
+    edge_index = torch.as_tensor(np.stack([links.source, links.target])).long()
+    states = boundary
+    for update, kinds in zip(network.updates, network.kinds, strict=True):
+        messages = (
+            gather(states, edge_index, kinds[links.relation] * strengths[links.scale]) + boundary
+        )
+        states = states + activated(update, states, messages, update.bias)
+    return states
+
+
+def plain_scores(encoder, inputs, head, query):
+    """Eqs. 1, 12 and 3: [nodes]."""
+    graph, counted = inputs.adjacency, encoder.config.counted
+    directed = both_ways(graph.facts())
+    edge_index, kinds = torch.as_tensor(directed[:, ::2].T.copy()).long(), directed[:, 1]
+    relations = relation_vectors(encoder.relations, inputs, query)
+    start = encoder.start(relations[query]) if counted else relations[query]
+    states = boundary = torch.eye(graph.nodes)[head, :, None] * start
+    if not counted:
+        for update, project in zip(encoder.updates, encoder.projections, strict=True):
+            messages = gather(states, edge_index, project(relations)[kinds]) + boundary
+            states = states + activated(update, states, messages, update.bias)
+        hidden = encoder.read_state(states)
+    else:
+        context, octaves = own_edges(encoder.background, inputs, relations, query), fans(directed)
+        for layer, (update, project) in enumerate(
+            zip(encoder.updates, encoder.projections, strict=True)
+        ):
+            along = project(relations)[kinds] * 2 ** -(octaves @ encoder.fan_exponents[layer])
+            messages, offset = (
+                gather(states, edge_index, along) + boundary,
+                encoder.background.offsets[layer](context),
+            )
+            at_rest = activated(update, 0 * states, 0 * messages, offset)
+            states = states + activated(update, states, messages, offset) - at_rest
+        hidden = encoder.read_state(context) + encoder.read_deviation(states)
+    return encoder.read_out(torch.relu(hidden + encoder.read_query(relations[query])))[:, 0]
+
+
+def fans(directed):
+    leaving, entering = (
+        Counter(map(tuple, directed[:, pair].tolist())) for pair in ([0, 1], [2, 1])
+    )
+    sizes = torch.tensor([[leaving[h, d], entering[t, d]] for h, d, t in directed.tolist()])
+    return sizes.log2().round().clamp(max=FAN_CLASSES - 1)
+
+
+def own_edges(background, inputs, relations, query):
+    roles = background.role(relations)
+    summary = torch.zeros(inputs.adjacency.nodes, roles.shape[1])
+    leaving = Counter(map(tuple, both_ways(inputs.adjacency.facts())[:, :2].tolist()))
+    for (node, direction), count in leaving.items():
+        summary[node] += roles[direction] * background.count_classes[round(1.5 * np.log2(count))]
+    features = torch.as_tensor(inputs.node_features(query)[inputs.profiles.of_node])
+    first = (
+        background.norm(summary) + background.counts(features) + background.query(relations[query])
+    )
+    return first + background.blend(first.relu())
