@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from engine.errors import InputError
 
@@ -26,10 +26,12 @@ class Query(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelChoice:
-    name: str = "auto"  # auto, structure, or the name or path of a trained model
+    name: str = "auto"  # auto, structure, krlm, or the name or path of a trained model
     exact: bool = False  # no propagation budget
     device: str | None = None  # default: a GPU if there is one
     seed: int = 0
+    precision: Literal["fp32", "bf16"] | None = None  # of a language model; default: bf16 on a GPU
+    descriptions: bool = True  # whether KRLM reads them, or only names
 
     def __post_init__(self) -> None:
         _check(self.seed >= 0, "The seed is negative; choose 0 or more.")
@@ -89,10 +91,15 @@ class Training:
     steps: int | None = None  # instead of `minutes`; the same steps and seed give the same model
     datasets: Sequence[Path] = ()  # pretrain on these folders' `train` files, not on the database
     from_scratch: bool = False
-    preset: str = "default"  # the shape of a model trained from scratch
+    preset: str = "default"
     name: str | None = None  # keep the result under this name, for `--model NAME`
     output: Path | None = None  # or in this file
+    start: str | None = None  # the model to start from; default: the shipped one
+    backbone: str | None = None  # KRLM's language model: a Hugging Face name, or a folder
+    ablations: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         _check(self.minutes > 0, "The minutes of training must be more than 0.")
         _check(self.steps is None or self.steps >= 1, "Train for at least 1 step.")
+        _check(not (self.start and self.from_scratch), "Give either `--start` or `--from-scratch`.")
+        _check(self.name != "auto", "`auto` cannot name a trained model; choose another name.")

@@ -55,27 +55,28 @@ def plain_scores(encoder, inputs, head, query):
     directed = both_ways(graph.facts())
     edge_index, kinds = torch.as_tensor(directed[:, ::2].T.copy()).long(), directed[:, 1]
     relations = relation_vectors(encoder.relations, inputs, query)
-    start = encoder.start(relations[query]) if counted else relations[query]
+    network = encoder.entities
+    start = network.start(relations[query]) if counted else relations[query]
     states = boundary = torch.eye(graph.nodes)[head, :, None] * start
     if not counted:
-        for update, project in zip(encoder.updates, encoder.projections, strict=True):
+        for update, project in zip(network.updates, network.projections, strict=True):
             messages = gather(states, edge_index, project(relations)[kinds]) + boundary
             states = states + activated(update, states, messages, update.bias)
-        hidden = encoder.read_state(states)
+        hidden = network.read_state(states)
     else:
-        context, octaves = own_edges(encoder.background, inputs, relations, query), fans(directed)
+        context, octaves = own_edges(network.background, inputs, relations, query), fans(directed)
         for layer, (update, project) in enumerate(
-            zip(encoder.updates, encoder.projections, strict=True)
+            zip(network.updates, network.projections, strict=True)
         ):
-            along = project(relations)[kinds] * 2 ** -(octaves @ encoder.fan_exponents[layer])
+            along = project(relations)[kinds] * 2 ** -(octaves @ network.fan_exponents[layer])
             messages, offset = (
                 gather(states, edge_index, along) + boundary,
-                encoder.background.offsets[layer](context),
+                network.background.offsets[layer](context),
             )
             at_rest = activated(update, 0 * states, 0 * messages, offset)
             states = states + activated(update, states, messages, offset) - at_rest
-        hidden = encoder.read_state(context) + encoder.read_deviation(states)
-    return encoder.read_out(torch.relu(hidden + encoder.read_query(relations[query])))[:, 0]
+        hidden = network.read_state(context) + network.read_deviation(states)
+    return network.read_out(torch.relu(hidden + network.read_query(relations[query])))[:, 0]
 
 
 def fans(directed):

@@ -36,6 +36,5 @@ class Terminal:
         thresholds = gc.get_threshold()
         with pytest.raises(SystemExit) as stop:
             main()
-        gc.unfreeze()
         gc.set_threshold(*thresholds)
         return Outcome(stop.value.code, *self._capsys.readouterr())

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine import ModelChoice
 from engine.evaluation.metrics import filtered_ranks
 from engine.graph.adjacency import Adjacency, both_ways
 from engine.kernels import messages
@@ -17,7 +19,7 @@ from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.model import Encoder
 from engine.models.encoder.scorer import EncoderScorer
 from engine.models.scores import Queries
-from engine.pipelines.weights import load_encoder
+from engine.pipelines.weights import Stored
 from engine.resources import WEIGHTS
 from tests.graphs import chain_facts, random_facts, random_graph
 from tests.plain_encoder import plain_scores
@@ -25,7 +27,7 @@ from tests.plain_encoder import plain_scores
 
 @pytest.fixture(scope="module")
 def shipped():
-    return load_encoder(WEIGHTS / "structure.safetensors", torch.device("cpu"))
+    return Stored.read(WEIGHTS / "structure.safetensors").network(ModelChoice(device="cpu"))
 
 
 def all_scores(scorer, queries):
@@ -68,7 +70,7 @@ def test_with_no_budget_it_equals_plain_message_passing(preset, seed):
     encoder = Encoder(replace(PRESETS[preset], width=24, relation_width=24))
     inputs = EncoderInputs(random_graph(seed, nodes=40, edges=60))
     directions, heads, slots = np.array([1, 4]), np.array([0, 5, 39, 5]), np.array([0, 0, 1, 1])
-    ours = encoder.score_all(encoder.condition(inputs, directions), heads, slots, EXACT)
+    ours = encoder(encoder.condition(inputs, directions), heads, slots, EXACT)
     theirs = torch.stack(
         [plain_scores(encoder, inputs, h, d) for h, d in zip(heads, directions[slots], strict=True)]
     )
@@ -151,6 +153,6 @@ def test_a_hub_with_100_000_edges_stays_within_budget(shipped):
 def test_the_last_gpu_agrees_with_the_cpu(shipped):
     device = torch.device("cuda", torch.cuda.device_count() - 1)
     inputs, queries = EncoderInputs(random_graph(0)), Queries(np.arange(8), np.arange(8))
-    on_gpu = EncoderScorer(load_encoder(WEIGHTS / "structure.safetensors", device), inputs, EXACT)
+    on_gpu = EncoderScorer(deepcopy(shipped).to(device), inputs, EXACT)
     expected = all_scores(EncoderScorer(shipped, inputs, EXACT), queries)
     np.testing.assert_allclose(all_scores(on_gpu, queries), expected, atol=1e-3)

@@ -8,7 +8,7 @@ from engine.graph.adjacency import Adjacency, both_ways
 from engine.graph.relation_graph import RelationGraph
 from engine.graph.splits import hide_facts
 from engine.models.scores import Queries
-from engine.pipelines.fit import Model, locate_model
+from engine.pipelines.models import Model, locate_model
 from engine.ranking.calibration import calibrate
 from engine.ranking.candidates import merge
 from engine.ranking.habits import Habits
@@ -23,7 +23,7 @@ def ranker_for():
 
     def ranker(graph):
         habits = Habits(graph, np.zeros(graph.nodes, np.int32), [["Thing"]])
-        return Ranker(model.scorer(graph), habits, RelationGraph.of(graph))
+        return Ranker(model.scorer(graph, texts=None), habits, RelationGraph.of(graph))
 
     return ranker
 
@@ -84,7 +84,7 @@ def test_probabilities_match_how_often_candidates_are_true(ranker_for):
     answers = (
         batch for _, batch in ranker.rank(ranker.prior.most_promising([0, 1], 1200)[0], Limits())
     )
-    ranked = merge(answers, calibrate(visible, ranker_for, 0, lambda _: None))
+    ranked = merge(answers, calibrate(visible, ranker_for, 0, 1, lambda _: None))
     assert len(np.unique(ranked.facts, axis=0)) == len(ranked.facts)
     kept = ranked.probability >= 0.1
     true = missing.holds(both_ways(ranked.facts)[: len(kept)])

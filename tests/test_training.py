@@ -62,19 +62,26 @@ def test_resumed_training_gives_the_same_weights(tmp_path, monkeypatch):
     assert not torch.equal(straight, halfway)
 
 
-@pytest.mark.parametrize("varied", [False, True])
-def test_an_episode_hides_its_targets(varied):
-    episodes = Episodes([random_graph(0, 200, 4, 900)], [0], varied=varied, alive=2, turns=2)
+@pytest.mark.parametrize("variety", ["whole", "regions", "remodelled"])
+def test_an_episode_hides_its_targets(variety):
+    episodes = Episodes(
+        [random_graph(0, 200, 4, 900)],
+        lambda seen, *_: seen,
+        [0],
+        variety=variety,
+        alive=2,
+        turns=2,
+    )
     for step in range(12):
-        batch = episodes.batch(step)
+        batch = episodes.batch(step, 7)
         assert batch.episode.truth.holds(batch.targets).all()
-        assert not batch.episode.inputs.adjacency.holds(batch.targets).any()
+        assert not batch.episode.inputs.holds(batch.targets).any()
 
 
 def test_a_graph_with_nothing_to_hide_says_so():
     graph = Adjacency.from_facts(chain_facts(1)[:1], 3, 1)
     with pytest.raises(InputError, match="too small"):
-        Episodes([graph], [0], varied=False, alive=1, turns=1).batch(0)
+        Episodes([graph], print, [0], variety="whole", alive=1, turns=1).batch(0, 7)
 
 
 def test_a_trained_model_serves_its_graph_alone(company, server):

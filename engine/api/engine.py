@@ -204,10 +204,12 @@ class Engine:
             fitted = self._fit(model)
 
         from engine.pipelines import evaluate
-        from engine.pipelines.fit import Model, locate_model
+        from engine.pipelines.models import Model, locate_model
 
         if dataset is None:
-            return evaluate.on_graph(fitted.snapshot.adjacency, fitted.model, sample, self.reporter)
+            return evaluate.on_graph(
+                fitted.snapshot, fitted.context.home, fitted.model, sample, self.reporter
+            )
         loaded = Model(model, locate_model(model.name, None))
         return evaluate.on_benchmark(Path(dataset), split, loaded, sample, self.reporter)
 
@@ -292,7 +294,8 @@ class Engine:
     def _fit(self, choice: ModelChoice, *, refresh: bool = True) -> Fitted:
         context, snapshot = self._connected(), self.snapshot(refresh=refresh)
 
-        from engine.pipelines.fit import Fitted, Model, locate_model
+        from engine.pipelines.fit import Fitted
+        from engine.pipelines.models import Model, locate_model
 
         path = locate_model(choice.name, context.home)
         key = choice, path, path.stat().st_mtime_ns  # a model trained again is loaded again

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import typer
 from typer import Option
@@ -22,13 +22,18 @@ EnvFile = Annotated[
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before writing to your database.")]
 
 Model = Annotated[
-    str, Option(metavar="MODEL", help="auto, structure, or the name or path of a trained model.")
+    str,
+    Option(metavar="MODEL", help="auto, structure, krlm, or the name or path of a trained model."),
 ]
 Exact = Annotated[bool, Option("--exact", help="Turn the propagation budget off.")]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1... Default: a GPU if there is one.")
 ]
 Seed = Annotated[int, Option(metavar="N", help="Seeds the choice of hidden edges.")]
+Precision = Annotated[
+    Literal["fp32", "bf16"] | None, Option(help="Of a language model. Default: bf16 on a GPU.")
+]
+Descriptions = Annotated[bool, Option(help="Let krlm read descriptions as well as names.")]
 
 Top = Annotated[int, Option(metavar="K", help="Candidates kept for a query.")]
 Heads = Annotated[

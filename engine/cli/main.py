@@ -56,5 +56,3 @@ def main() -> None:
         reason = f"{error.strerror or error} ({error.filename or 'while writing'})"
         typer.echo(f"Error: {reason}; check the disk and the permissions.", err=True)
         sys.exit(1)
-    finally:
-        gc.freeze()  # and once more at exit

@@ -45,6 +45,8 @@ def predict(
     exact: Exact = False,
     device: Device = None,
     seed: Seed = 0,
+    precision: common.Precision = None,
+    descriptions: common.Descriptions = True,
     graph: Graph = "default",
     env_file: EnvFile = None,
     as_json: Json = False,
@@ -55,7 +57,7 @@ def predict(
     """
     filters, choice = (
         common.filters(heads, tails, unless, top),
-        ModelChoice(model, exact, device, seed),
+        ModelChoice(model, exact, device, seed, precision, descriptions),
     )
     with common.open_engine(graph, env_file) as engine:
         if relation is not None and queries is None:
@@ -135,6 +137,8 @@ def complete(
     exact: Exact = False,
     device: Device = None,
     seed: Seed = 0,
+    precision: common.Precision = None,
+    descriptions: common.Descriptions = True,
     graph: Graph = "default",
     env_file: EnvFile = None,
     as_json: Json = False,
@@ -142,7 +146,7 @@ def complete(
     """Write the graph's likely missing facts as PREDICTED edges."""
     filters, choice = (
         common.filters(heads, tails, unless, top),
-        ModelChoice(model, exact, device, seed),
+        ModelChoice(model, exact, device, seed, precision, descriptions),
     )
     options = Completion(
         relation or (), filters, min_probability, limit, max_queries, dry_run, output, take_over
@@ -195,6 +199,8 @@ def evaluate(
     exact: Exact = False,
     device: Device = None,
     seed: Seed = 0,
+    precision: common.Precision = None,
+    descriptions: common.Descriptions = True,
     graph: Graph = "default",
     env_file: EnvFile = None,
     as_json: Json = False,
@@ -202,7 +208,10 @@ def evaluate(
     """Measure filtered MRR and Hits@k on hidden edges."""
     with common.open_engine(graph, env_file) as engine:
         result = engine.evaluate(
-            dataset, split=split, sample=sample, model=ModelChoice(model, exact, device, seed)
+            dataset,
+            split=split,
+            sample=sample,
+            model=ModelChoice(model, exact, device, seed, precision, descriptions),
         )
     if as_json:
         print_json(result)
@@ -211,20 +220,33 @@ def evaluate(
 
 
 def train(
-    model: Annotated[str, Argument(metavar="MODEL", help="structure")],
+    model: Annotated[str, Argument(metavar="MODEL", help="structure or krlm")],
     minutes: Annotated[float, Option(metavar="M", help="How long to train.")] = Training.minutes,
     steps: Annotated[
         int | None, Option(metavar="N", help="Train this many steps instead, repeatably.")
     ] = None,
     dataset: Annotated[
         list[Path] | None,
-        Option(metavar="DIR", help="Pretrain on this folder's train file; repeatable."),
+        Option(metavar="DIR", help="Train on this folder's train file instead; repeatable."),
     ] = None,
     from_scratch: Annotated[
         bool, Option("--from-scratch", help="Do not start from the shipped weights.")
     ] = False,
+    start: Annotated[
+        str | None, Option(metavar="MODEL", help="Start from this model instead.")
+    ] = None,
+    backbone: Annotated[
+        str | None, Option(metavar="NAME", help="For krlm: a Hugging Face model, or a folder.")
+    ] = None,
+    ablation: Annotated[
+        list[str] | None, Option(metavar="NAME", help="For krlm: leave a part out; repeatable.")
+    ] = None,
     preset: Annotated[
-        str, Option(metavar="NAME", help="The shape to train from scratch: default or ultra.")
+        str,
+        Option(
+            metavar="NAME",
+            help="default; or the paper's shape: ultra for structure, paper for krlm.",
+        ),
     ] = Training.preset,
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="Keep it apart, for --model NAME.")
@@ -234,6 +256,7 @@ def train(
     ] = None,
     device: Device = None,
     seed: Seed = 0,
+    precision: common.Precision = None,
     graph: Graph = "default",
     env_file: EnvFile = None,
     as_json: Json = False,
@@ -242,9 +265,22 @@ def train(
 
     Later commands on this graph use the result. If interrupted, run it again to resume.
     """
-    options = Training(minutes, steps, dataset or (), from_scratch, preset, name, output)
+    options = Training(
+        minutes,
+        steps,
+        dataset or (),
+        from_scratch,
+        preset,
+        name,
+        output,
+        start,
+        backbone,
+        ablation or (),
+    )
     with common.open_engine(graph, env_file) as engine:
-        trained = engine.train(options, model=ModelChoice(model, device=device, seed=seed))
+        trained = engine.train(
+            options, model=ModelChoice(model, device=device, seed=seed, precision=precision)
+        )
     if as_json:
         print_json(trained)
     else:

@@ -11,6 +11,7 @@ import numpy as np
 from engine.arrays import Triples
 from engine.errors import InputError
 from engine.files.tables import TRIPLES, read_table
+from engine.files.triples import read_names
 
 SplitName = Literal["valid", "test"]
 Fact = Sequence[str]
@@ -52,6 +53,18 @@ def read_benchmark(folder: Path, split: SplitName = "test") -> Dataset:
         return Dataset.of(_facts(folder, "train"), targets, [])
     other = _facts(folder, "filter" if split == "test" else "test", needed=False)
     return Dataset.of(graph, targets, other)
+
+
+def text_files(folder: Path, relations: Sequence[str]) -> tuple[Path | None, Path | None]:
+    """The names files `entities` and `relations`: the folder's own or, in a collection of data
+    sets, those of the `../../text/*` folder that names the most of these relations."""
+    if not (_file(folder, "entities") or _file(folder, "relations")):
+        shared = sorted(folder.resolve().parent.parent.glob("text/*/relations.*"))
+        named = {path.parent: len(read_names(path).keys() & set(relations)) for path in shared}
+        folder = max(
+            (place for place in named if named[place]), key=named.__getitem__, default=folder
+        )
+    return _file(folder, "entities"), _file(folder, "relations")
 
 
 def _file(folder: Path, name: str) -> Path | None:

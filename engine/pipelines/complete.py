@@ -53,7 +53,9 @@ class Job:
         named = sorted({snapshot.find_relation(name) for name in options.relations})
         self._relations = named or list(range(len(snapshot.relations)))
         self._limits: Limits = limits_for(fitted, options.filters)
-        self._queries = options.max_queries or default_queries(snapshot.adjacency.edges)
+        self._queries = options.max_queries or int(
+            fitted.model.thrift * default_queries(snapshot.adjacency.edges)
+        )
         nodes = len(snapshot.nodes)
         if (
             min(self._queries, 2 * len(self._relations) * nodes) * min(self._limits.top, nodes)

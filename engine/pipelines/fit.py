@@ -1,63 +1,22 @@
 """A model, made ready for one snapshot."""
 
-import hashlib
 import shutil
 from dataclasses import asdict
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
 
-from engine.errors import InputError
 from engine.files.formats import read_document, write_document
 from engine.graph.adjacency import Adjacency
 from engine.graph.relation_graph import RelationGraph
 from engine.graph.snapshot import Snapshot
-from engine.home import GraphHome
-from engine.kernels.frontier import EXACT, Budget
-from engine.models.encoder.inputs import EncoderInputs
-from engine.models.encoder.scorer import EncoderScorer
-from engine.models.scores import Scorer
-from engine.options import ModelChoice
 from engine.pipelines.context import Context, anchors_of
-from engine.pipelines.weights import choose_device, load_encoder
+from engine.pipelines.models import Model
+from engine.pipelines.texts import snapshot_texts
 from engine.ranking.calibration import Calibration, calibrate
 from engine.ranking.habits import Habits
 from engine.ranking.ranker import Ranker
-from engine.resources import WEIGHTS
-from engine.suggestions import unknown
 
 _CALIBRATION_FORMAT = 1
 _FEW_HITS = 30
-_BUILT_IN = ("auto", "structure")
-
-
-def locate_model(name: str, home: GraphHome | None) -> Path:
-    """A model trained for this graph, else a shipped one, else a file."""
-    trained = home.models() if home else {}
-    wanted = "structure" if name == "auto" else name
-    if wanted in trained:
-        return trained[wanted]
-    if name in _BUILT_IN:
-        return WEIGHTS / f"{wanted}.safetensors"
-    if Path(name).is_file():
-        return Path(name)
-    if Path(name).suffix == ".safetensors":
-        raise InputError(f"There is no model file {name}; check the path.")
-    raise unknown("model", name, sorted({*_BUILT_IN, *trained}))
-
-
-class Model:
-    """Weights on a device, with the caller's budget."""
-
-    def __init__(self, choice: ModelChoice, path: Path) -> None:
-        self.name = "structure" if choice.name in _BUILT_IN else Path(choice.name).name
-        self.seed = choice.seed
-        self._encoder = load_encoder(path, choose_device(choice.device))
-        self._budget = EXACT if choice.exact else Budget()
-        recipe = path.read_bytes() + repr((self._budget, self.seed)).encode()
-        self.digest = hashlib.sha256(recipe).hexdigest()[:16]
-
-    def scorer(self, graph: Adjacency, relation_graph: RelationGraph | None = None) -> Scorer:
-        return EncoderScorer(self._encoder, EncoderInputs(graph, relation_graph), self._budget)
 
 
 class Fitted:
@@ -82,7 +41,8 @@ class Fitted:
                 fit = calibrate(
                     self.snapshot.adjacency,
                     lambda graph: self._ranker(graph, RelationGraph.of(graph)),
-                    self.model.seed,
+                    self.model.choice.seed,
+                    self.model.thrift,
                     advance,
                 )
             if fit.hits < _FEW_HITS:
@@ -96,4 +56,5 @@ class Fitted:
 
     def _ranker(self, graph: Adjacency, relation_graph: RelationGraph) -> Ranker:
         habits = Habits(graph, self.snapshot.nodes.label_sets, self.snapshot.label_sets)
-        return Ranker(self.model.scorer(graph, relation_graph), habits, relation_graph)
+        texts = partial(snapshot_texts, self.snapshot, self.context.home)
+        return Ranker(self.model.scorer(graph, texts, relation_graph), habits, relation_graph)

@@ -1,21 +1,88 @@
 """Trained models as files: safetensors, with their shape and origin in the header."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import Tensor
 
 from engine.errors import InputError
 from engine.files.atomic import write_atomically
 from engine.files.formats import check_format
 from engine.models.encoder.config import EncoderConfig
 from engine.models.encoder.model import Encoder
+from engine.models.krlm.config import KrlmConfig
+from engine.models.krlm.model import Krlm
+from engine.options import ModelChoice
+from engine.pipelines.backbones import load_backbone
 
 FORMAT = 1
+
+Config = EncoderConfig | KrlmConfig
+Network = Encoder | Krlm
+
+
+@dataclass(frozen=True)
+class Stored:
+    config: Config
+    weights: dict[str, Tensor]
+
+    @classmethod
+    def read(cls, path: Path) -> "Stored":
+        try:
+            with safe_open(path, "pt") as file:
+                header = json.loads((file.metadata() or {})["engine"])
+                weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        except (SafetensorError, KeyError, OSError):
+            raise InputError(
+                f"{path} is not a model; name a file made by `engine train`."
+            ) from None
+        check_format(header["format"], FORMAT, path)
+        fields = header["config"]
+        if header["kind"] == "structure":
+            return cls(EncoderConfig(**fields), weights)
+        return cls(KrlmConfig(**fields | {"encoder": EncoderConfig(**fields["encoder"])}), weights)
+
+    def network(self, choice: ModelChoice) -> Network:
+        network = build(self.config, choice)
+        network.load_state_dict(self.weights, strict=isinstance(network, Encoder))
+        return network
+
+
+def kind_of(config: Config) -> str:
+    return "structure" if isinstance(config, EncoderConfig) else "krlm"
+
+
+def build(config: Config, choice: ModelChoice) -> Network:
+    """Untrained, from the seed, and without touching the application's own random numbers."""
+    device = choose_device(choice.device)
+    backbone = (
+        None
+        if isinstance(config, EncoderConfig)
+        else load_backbone(config.backbone, device, choice.precision)
+    )
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(choice.seed)
+        return (Krlm(config, backbone) if backbone else Encoder(config)).to(device)  # type: ignore[arg-type]
+
+
+def write(network: Network, path: Path, origin: dict[str, Any]) -> None:
+    """A frozen backbone is left out: it is fetched by name."""
+    header = {
+        "format": FORMAT,
+        "kind": kind_of(network.config),
+        "config": asdict(network.config),
+        "origin": origin,
+    }
+    trained = {
+        name: value.data for name, value in network.named_parameters() if value.requires_grad
+    }
+    # One entry, because several are written in no fixed order and equal models would differ.
+    write_atomically(path, save(trained, {"engine": json.dumps(header)}))
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -25,23 +92,3 @@ def choose_device(name: str | None) -> torch.device:
         return torch.zeros(1, device=name).add(1).device
     except (RuntimeError, AssertionError, ImportError):
         raise InputError(f"There is no device {name!r} here; try `--device cpu`.") from None
-
-
-def save_encoder(encoder: Encoder, path: Path, origin: dict[str, Any]) -> None:
-    header = {"format": FORMAT, "config": asdict(encoder.config), "origin": origin}
-    # One entry, because several are written in no fixed order and equal models would differ.
-    write_atomically(path, save(encoder.state_dict(), {"engine": json.dumps(header)}))
-
-
-def load_encoder(path: Path, device: torch.device) -> Encoder:
-    try:
-        with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["engine"])
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, KeyError, OSError):
-        raise InputError(f"{path} is not a model; name a file made by `engine train`.") from None
-    check_format(header["format"], FORMAT, path)
-    with torch.random.fork_rng(devices=[]):  # leaves the application's random numbers alone
-        encoder = Encoder(EncoderConfig(**header["config"]))
-    encoder.load_state_dict(weights)
-    return encoder.to(device)

@@ -49,11 +49,20 @@ class _Trials(NamedTuple):
 
 
 def calibrate(
-    graph: Adjacency, ranker_for: Callable[[Adjacency], Ranker], seed: int, advance: Advance
+    graph: Adjacency,
+    ranker_for: Callable[[Adjacency], Ranker],
+    seed: int,
+    thrift: float,
+    advance: Advance,
 ) -> Calibration:
-    """A fixed amount of work: a large graph is sampled, and a small one hidden from repeatedly."""
+    """A fixed amount of work: a large graph is sampled, and a small one hidden from repeatedly.
+
+    `thrift` is the share of the usual queries to ask, for a model that is slow.
+    """
     facts = graph.facts()
-    rounds = int(np.clip(_FRUITFUL_QUERIES / (2 * MISSING_SHARE * graph.edges), 1, _MOST_ROUNDS))
+    rounds = int(
+        np.clip(thrift * _FRUITFUL_QUERIES / (2 * MISSING_SHARE * graph.edges), 1, _MOST_ROUNDS)
+    )
     trials = [_Trials(np.empty((0, CLUES)), np.empty(0, np.int32), np.empty(0, bool), np.empty(0))]
     for turn in range(rounds):
         rng = np.random.default_rng([seed, turn])
@@ -62,12 +71,14 @@ def calibrate(
             Adjacency.from_facts(part, graph.nodes, graph.relations) for part in split
         )
         if visible.edges and hidden.edges:
-            trials += _try(ranker_for(visible), hidden, rounds, rng)
+            trials += _try(ranker_for(visible), hidden, thrift / rounds, rng)
         advance(1 / rounds)
     return _fit(_Trials(*map(np.concatenate, zip(*trials, strict=True))), graph.directions)
 
 
-def _try(ranker: Ranker, hidden: Adjacency, rounds: int, rng: np.random.Generator) -> list[_Trials]:
+def _try(
+    ranker: Ranker, hidden: Adjacency, share: float, rng: np.random.Generator
+) -> list[_Trials]:
     """Asks a sample of what `complete` would. Queries with a hidden answer are rare, so they are
     drawn more often and weigh less."""
     queries, prior = ranker.prior.most_promising(
@@ -78,7 +89,7 @@ def _try(ranker: Ranker, hidden: Adjacency, rounds: int, rng: np.random.Generato
     chance = np.where(
         fruitful, _FRUITFUL_QUERIES / (fruitful.sum() + 1), _BARREN_QUERIES * appeal / appeal.sum()
     )
-    chance = np.minimum(chance / rounds, 1)
+    chance = np.minimum(chance * share, 1)
     drawn = np.flatnonzero(rng.random(len(chance)) < chance)
     return [
         _Trials(

@@ -17,6 +17,7 @@ from engine.kernels.threads import in_parallel
 
 _CHECKPOINT_SECONDS = 60
 _WARM_UP = 0.02
+_GENTLE_SHARE = 0.03
 
 # The loss of one batch, given the batch's number. A step sums the gradients of several such.
 Objective = Callable[[int], Tensor]
@@ -29,6 +30,7 @@ class Schedule:
     minutes: float
     steps: int | None
     learning_rate: float
+    gentle: tuple[str, ...] = ()  # prefixes of pretrained parameters, which learn more slowly
 
 
 @dataclass
@@ -43,6 +45,11 @@ class Progress:
         )
 
 
+def trainable(model: nn.Module) -> dict[str, nn.Parameter]:
+    """All that is worth saving: a frozen backbone is fetched by name."""
+    return {name: value for name, value in model.named_parameters() if value.requires_grad}
+
+
 def train(
     model: nn.Module,
     objectives: Sequence[Objective],
@@ -53,8 +60,16 @@ def train(
     """Train in place, yielding after each step. Carries on from `checkpoint` if it exists."""
     accelerator = Accelerator(cpu=device.type == "cpu")
     model.to(accelerator.device if accelerator.num_processes > 1 else device)
-    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
+    parameters = list(trainable(model).values())
+    gentle = [name.startswith(schedule.gentle) for name in trainable(model)]
+    groups = [
+        {
+            "params": [p for p, g in zip(parameters, gentle, strict=True) if g == slow],
+            "share": share,
+        }
+        for slow, share in ((False, 1), (True, _GENTLE_SHARE))
+    ]
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
     progress = _restore(checkpoint, model, optimizer) if checkpoint.exists() else Progress()
     saved_at = progress.seconds
 
@@ -74,9 +89,9 @@ def train(
         *parts, loss, elapsed = shared.split([*(p.numel() for p in parameters), 1, 1])
         for parameter, part in zip(parameters, parts, strict=True):
             parameter.grad = part.view_as(parameter)
-        optimizer.param_groups[0]["lr"] = schedule.learning_rate * min(
-            0.05 + done / _WARM_UP, 1 - done
-        )
+        rate = schedule.learning_rate * min(0.05 + done / _WARM_UP, 1 - done)
+        for group in optimizer.param_groups:
+            group["lr"] = rate * group["share"]
         optimizer.step()
 
         progress.step += 1
@@ -91,7 +106,7 @@ def train(
 def _save(
     path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, progress: Progress
 ) -> None:
-    tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
+    tensors = {f"model/{name}": value.data for name, value in trainable(model).items()}
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": value for name, value in state.items()}
     write_atomically(path, save(tensors, {"format": "1", "progress": json.dumps(asdict(progress))}))
@@ -104,7 +119,7 @@ def _restore(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> 
             owner, name = key.split("/")
             states.setdefault(owner, {})[name] = file.get_tensor(key).clone()
         progress = Progress(**json.loads(file.metadata()["progress"]))
-    model.load_state_dict(states.pop("model"))
+    model.load_state_dict(states.pop("model"), strict=False)
     by_index = {int(index): state for index, state in states.items()}
     optimizer.load_state_dict(optimizer.state_dict() | {"state": by_index})
     return progress

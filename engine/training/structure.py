@@ -8,6 +8,7 @@ from torch import Tensor
 
 from engine.graph.adjacency import Adjacency
 from engine.kernels.frontier import Budget
+from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.model import Encoder
 from engine.training.episodes import Episodes
 from engine.training.loop import Objective
@@ -29,19 +30,18 @@ def objectives(
 
     A `general` model also sees variations on their parts.
     """
-    whole = partial(Episodes, graphs, varied=False, alive=7 if general else 1, turns=120)
-    varied = partial(Episodes, graphs, varied=True, alive=23, turns=12)
+    episodes = partial(Episodes, graphs, lambda graph, *_: EncoderInputs(graph))
+    whole = partial(episodes, variety="whole", alive=7 if general else 1, turns=120)
+    varied = partial(episodes, variety="remodelled", alive=23, turns=12)
     supplies = [whole, whole, varied, varied] if general else [whole, whole]
     return [partial(_loss, encoder, supply([seed, n])) for n, supply in enumerate(supplies)]
 
 
-def _loss(encoder: Encoder, episodes: Episodes, step: int) -> Tensor:
+def _loss(encoder: Encoder, episodes: Episodes[EncoderInputs], step: int) -> Tensor:
     """Softmax cross-entropy over all nodes, with the query's other true answers left out."""
-    episode, targets, directions, slots = episodes.batch(step)
+    episode, targets, directions, slots = batch = episodes.batch(step, queries_a_direction=7)
     view = encoder.condition(episode.inputs, directions)
-    scores = encoder.score_all(view, targets[:, 0], slots, _BUDGETS[step % len(_BUDGETS)])
-    query, true = episode.truth.answers(targets[:, 0], targets[:, 1])
-    other = true != targets[query, 2]
-    scores[query[other], true[other]] = -torch.inf
+    scores = encoder(view, targets[:, 0], slots, _BUDGETS[step % len(_BUDGETS)])
+    scores[batch.other_truths()] = -torch.inf
     answers = torch.as_tensor(targets[:, 2], dtype=torch.int64, device=scores.device)
     return torch.nn.functional.cross_entropy(scores, answers)

@@ -53,12 +53,17 @@ def remodel(facts: Triples, rng: np.random.Generator) -> Triples:
     return np.concatenate(parts)
 
 
-def renumber(facts: Triples) -> Triples:
-    """Distinct facts, with nodes and relations numbered densely from zero."""
-    ends = np.unique(facts[:, ::2], return_inverse=True)[1].reshape(-1, 2)
-    relation = np.unique(facts[:, 1], return_inverse=True)[1]
+def renumber(facts: Triples) -> tuple[Triples, Ints, Ints]:
+    """Distinct facts, numbered densely from zero; and the old number of each node and relation."""
+    nodes, ends = np.unique(facts[:, ::2], return_inverse=True)
+    relations, relation = np.unique(facts[:, 1], return_inverse=True)
+    ends = ends.reshape(-1, 2)
     codes = (ends[:, 0] * (relation.max(initial=0) + 1) + relation) * (
         ends.max(initial=0) + 1
     ) + ends[:, 1]
     order = np.argsort(codes)
-    return np.stack([ends[:, 0], relation, ends[:, 1]], axis=1)[order[firsts(codes[order])]]
+    return (
+        np.stack([ends[:, 0], relation, ends[:, 1]], axis=1)[order[firsts(codes[order])]],
+        nodes,
+        relations,
+    )

@@ -10,8 +10,9 @@ from cachetools import LRUCache
 from engine.arrays import Ints, groups, offsets_of
 from engine.kernels.frontier import Budget
 from engine.kernels.threads import in_parallel
+from engine.models.encoder.entities import Conditioned
 from engine.models.encoder.inputs import EncoderInputs
-from engine.models.encoder.model import Conditioned, Encoder
+from engine.models.encoder.model import Encoder
 from engine.models.scores import Baseline, Queries, Result, Scores
 
 _ROWS_A_BATCH = 12_288  # of one layer: small enough for the processor's cache
@@ -66,9 +67,12 @@ class EncoderScorer:
         directions, slots = np.unique(queries.directions, return_inverse=True)
         view, baselines = self._view(directions.astype(np.int64))
         for batch in np.array_split(np.arange(len(slots)), -(-len(slots) // self._batch)):
-            reached = self._encoder(view, queries.heads[batch], slots[batch], self._budget)
+            reached = self._encoder.entities(view, queries.heads[batch], slots[batch], self._budget)
             order = np.argsort(reached.queries.astype(np.int16), kind="stable")  # a radix sort
-            nodes, values = reached.nodes[order], reached.scores.float().cpu().numpy()[order]
+            nodes, values = (
+                reached.nodes[order],
+                self._encoder.entities.score(view, reached).cpu().numpy()[order],
+            )
             offsets = offsets_of(np.bincount(reached.queries))
             for same in groups(slots[batch]):
                 own = offsets[same[0] : same[-1] + 2]

@@ -1,0 +1,183 @@
+"""GNN_e and the score S_struct (eqs. 3 and 12), as a background plus a deviation.
+
+`condition` does the work that depends only on the query's relation. `forward` then follows how
+one head makes nearby nodes deviate from that background. With no budget, the sum is exact.
+"""
+
+from typing import NamedTuple, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from engine.arrays import Floats, Ints
+from engine.kernels.frontier import FAN_CLASSES, Budget, Frontier
+from engine.kernels.messages import pass_messages
+from engine.models.encoder.background import Background, CountedBackground, propagated_background
+from engine.models.encoder.config import EncoderConfig
+from engine.models.encoder.inputs import EncoderInputs
+from engine.models.encoder.update import Update, mlp
+
+_LEAST_APPEAL = 0.5  # a node that cannot be the answer may still be on the way to it
+
+
+class Conditioned(NamedTuple):
+    """A network's view of one graph for a few query directions, each in its own *slot*."""
+
+    inputs: EncoderInputs
+    asked: Tensor  # [slots, relation width] r_q
+    messages: list[Tensor]  # a layer: [directions, slots, width] f(r) of eq. 12
+    scales: Tensor  # [layers, fan classes, width]
+    background: Background
+    scores: Tensor  # [kinds, slots] for nodes that the head does not reach
+    gains: list[Floats]  # a layer: [directions, slots]
+    appeal: Floats  # [slots, kinds]
+
+
+class Reached(NamedTuple):
+    """A row for each (query, node) pair that deviates from the background. Heads come first."""
+
+    slots: Ints  # [queries]
+    queries: Ints
+    nodes: Ints
+    deviations: Tensor  # [rows, width]
+
+
+class EntityNetwork(nn.Module):
+    def __init__(self, config: EncoderConfig) -> None:
+        super().__init__()
+        self.config = config
+        width, relation_width, layers = config.width, config.relation_width, range(config.layers)
+        self.projections = nn.ModuleList(mlp(relation_width, width, width) for _ in layers)
+        self.updates = cast(list[Update], nn.ModuleList(Update(width) for _ in layers))
+        self.read_state = nn.Linear(width, 2 * width, bias=False)
+        self.read_query = nn.Linear(relation_width, 2 * width)
+        self.read_out = nn.Linear(2 * width, 1)
+        if config.counted:
+            self.background = CountedBackground(config)
+            self.start = nn.Linear(relation_width, width)
+            self.read_deviation = nn.Linear(width, 2 * width, bias=False)
+            # Channels range from a plain sum to a mean, over the sender's and the receiver's edges.
+            self.fan_exponents = nn.Parameter(torch.rand(config.layers, 2, width) * 0.6)
+
+    def condition(self, inputs: EncoderInputs, directions: Ints, relations: Tensor) -> Conditioned:
+        """relations: [directions, slots, relation width], from the relation network."""
+        asked = relations[directions, np.arange(len(directions))]
+        messages = [project(relations) for project in self.projections]
+        if self.config.counted:
+            background = self.background(inputs, directions, relations, asked)
+        else:
+            background = propagated_background(inputs, self.updates, messages)
+        scores = self._read(self._background_hidden(background, asked))
+        gains = [_size_of(relations) for relations in messages]
+        appeal = _appeal(scores, background.sizes)
+        return Conditioned(
+            inputs, asked, messages, self._scales(), background, scores, gains, appeal
+        )
+
+    def query_boundary(self, view: Conditioned, slots: Ints) -> Tensor:
+        """[queries, width]. Eq. 1: only the head starts with anything, and it starts with r_q."""
+        return (self.start(view.asked) if self.config.counted else view.asked)[slots]
+
+    def forward(
+        self,
+        view: Conditioned,
+        heads: Ints,
+        slots: Ints,
+        budget: Budget,
+        boundary: Tensor | None = None,
+    ) -> Reached:
+        """Eq. 12."""
+        graph, background, device = view.inputs, view.background, view.asked.device
+        frontier = Frontier(graph.adjacency, graph.fans, heads, slots, budget, self.config.layers)
+        if boundary is None:
+            boundary = self.query_boundary(view, slots)
+
+        deviations = sent = boundary
+        for layer, update in enumerate(self.updates):
+            step = frontier.advance(
+                _size_of(sent), view.gains[layer], view.appeal, background.kinds
+            )
+            relations, rows = view.messages[layer].flatten(0, 1), _index(step.rows, device)
+            incoming = pass_messages(
+                deviations, relations, view.scales[layer], step.edges, len(rows)
+            )
+            incoming.index_add_(0, _index(step.offsets[:-1], device), boundary)
+
+            deviations = nn.functional.pad(
+                deviations, (0, 0, 0, len(frontier.nodes) - len(deviations))
+            )
+            cells = _cells(view, frontier.nodes[step.rows], slots[frontier.queries[step.rows]])
+            own, offset = deviations.index_select(0, rows), background.offset(layer, cells)
+            sent = (
+                own + update.activate(update.mix(own, incoming, offset)) - update.activate(offset)
+            )
+            deviations.index_copy_(0, rows, sent)
+        return Reached(slots, frontier.queries, frontier.nodes, deviations)
+
+    def score(self, view: Conditioned, reached: Reached, context: Tensor | None = None) -> Tensor:
+        """Eq. 3, for each reached row. `context` is a further input a query, as in eq. 9."""
+        by_query = self.read_query(view.asked)[reached.slots]
+        by_query = by_query if context is None else by_query + context
+        cells = _cells(view, reached.nodes, reached.slots[reached.queries])
+        read_deviation = self.read_deviation if self.config.counted else self.read_state
+        hidden = by_query.index_select(0, _index(reached.queries, by_query.device))
+        hidden.addmm_(view.background.states.index_select(0, cells), self.read_state.weight.T)
+        return self._read(hidden.addmm_(reached.deviations, read_deviation.weight.T))
+
+    def score_all(
+        self, view: Conditioned, reached: Reached, context: Tensor | None = None
+    ) -> Tensor:
+        """[queries, nodes]"""
+        kinds = _index(view.background.kinds, view.scores.device)
+        if context is None:
+            scores = view.scores.index_select(0, kinds).T.contiguous()[reached.slots]
+        else:
+            hidden = self._background_hidden(view.background, view.asked).transpose(0, 1)
+            scores = self._read(hidden[reached.slots] + context[:, None]).index_select(1, kinds)
+        scores[reached.queries, reached.nodes] = self.score(view, reached, context)
+        return scores
+
+    def states(self, view: Conditioned, reached: Reached, nodes: Ints) -> Tensor:
+        """[queries, some, width]: E of eq. 1, at `nodes`, which is [queries, some]."""
+        row_of = np.full((len(nodes), len(view.background.kinds)), len(reached.nodes), np.int32)
+        row_of[reached.queries, reached.nodes] = np.arange(len(reached.nodes))
+        deviations = nn.functional.pad(reached.deviations, (0, 0, 0, 1))
+        resting = view.background.states[_cells(view, nodes, reached.slots[:, None])]
+        return resting + deviations[np.take_along_axis(row_of, nodes, axis=1)]
+
+    def _background_hidden(self, background: Background, asked: Tensor) -> Tensor:
+        return self.read_state(background.states).unflatten(0, (-1, len(asked))) + self.read_query(
+            asked
+        )
+
+    def _read(self, hidden: Tensor) -> Tensor:
+        return self.read_out(hidden.relu_()).squeeze(-1)
+
+    def _scales(self) -> Tensor:
+        if not self.config.counted:
+            return self.read_out.weight.new_ones(
+                self.config.layers, FAN_CLASSES**2, self.config.width
+            )
+        octaves = torch.arange(float(FAN_CLASSES), device=self.fan_exponents.device)
+        return torch.exp2(-torch.cartesian_prod(octaves, octaves) @ self.fan_exponents)
+
+
+def _index(rows: Ints, device: torch.device) -> Tensor:
+    return torch.as_tensor(rows, dtype=torch.int64, device=device)
+
+
+def _cells(view: Conditioned, nodes: Ints, slots: Ints) -> Tensor:
+    return _index(view.background.kinds[nodes] * len(view.asked) + slots, view.asked.device)
+
+
+def _size_of(vectors: Tensor) -> Floats:
+    return torch.linalg.vector_norm(vectors.detach(), dim=-1).float().cpu().numpy()
+
+
+def _appeal(scores: Tensor, sizes: Ints) -> Floats:
+    """More for a node that the background finds likelier than average."""
+    by_slot = scores.detach().float().cpu().numpy().T.copy()
+    odds = np.exp(by_slot - by_slot.max(axis=1, keepdims=True))
+    average = (odds * sizes).sum(axis=1, keepdims=True) / sizes.sum()
+    return (_LEAST_APPEAL + np.sqrt(odds / average)).astype(np.float32)

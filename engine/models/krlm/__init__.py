@@ -1,0 +1,1 @@
+"""KRLM, the Knowledge Reasoning Language Model. Equation numbers are the paper's."""

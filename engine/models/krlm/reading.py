@@ -1,0 +1,191 @@
+"""Lets the predictor read every candidate's name and description, which the paper's never does.
+
+Running the language model on each candidate would be far too slow. Instead a text is the weighted
+mean of its token embeddings, and is compared with the texts around the query.
+"""
+
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from engine.arrays import Ints, offsets_of, spans
+from engine.graph.adjacency import Adjacency, relation_of
+from engine.models.krlm.backbone import Backbone
+from engine.models.texts import Texts
+
+_NAME_TOKENS, _DESCRIPTION_TOKENS = 12, 32
+_SAMPLED_EDGES = 256
+_VOTING_EDGES = 50_000
+_SHARPNESS = 12  # how strongly the most alike heads outvote the rest
+_PROBES = 7
+CLUES, TRAITS = 2 * _PROBES + 7, 9
+
+
+class _Direction(NamedTuple):
+    heads: Tensor  # [edges] of a sample
+    answers: Tensor
+    typical_answer: Tensor  # [2, width] long if the answers resemble each other
+    traits: Tensor  # [6] how far text can be trusted for this direction
+
+
+class Library:
+    """One graph's texts as vectors. Field 0 is the name, and field 1 the description."""
+
+    def __init__(self, graph: Adjacency, texts: Texts, backbone: Backbone) -> None:
+        self._graph, self._texts, self._backbone = graph, texts, backbone
+        self._device = backbone.embeddings.device
+        self._directions: dict[int, _Direction] = {}
+        fields = (
+            (texts.names, _NAME_TOKENS),
+            (texts.descriptions, _DESCRIPTION_TOKENS),
+            (texts.relation_names, _NAME_TOKENS),
+        )
+        encode = backbone.vocabulary.encode
+        rows = [
+            row for field, most in fields for row in encode([_plain(text) for text in field], most)
+        ]
+        vectors = _mean_meanings(rows, backbone.meanings).to(self._device)
+        self._nodes, self._relations = (
+            vectors[: 2 * graph.nodes].unflatten(0, (2, -1)),
+            vectors[2 * graph.nodes :],
+        )
+        self._described = self._nodes[1].any(dim=1).float()
+
+    def clues(
+        self, heads: Ints, directions: Ints, belief: Tensor, hidden: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """[queries, nodes, CLUES] and [queries, TRAITS].
+
+        belief: [queries, nodes] the answer's distribution by structure alone
+        hidden: [queries, model width] the language model's last state
+        """
+        nodes, known = (
+            self._nodes,
+            [self._direction(direction) for direction in directions.tolist()],
+        )
+        own = self._centres(*self._graph.answers(heads, directions), len(heads))
+        probes = [
+            *(nodes[field, heads].expand(2, -1, -1) for field in (0, 1)),
+            torch.stack([direction.typical_answer for direction in known], dim=1),
+            own,
+            self._centres(*self._graph.around(heads), len(heads)),
+            belief @ nodes,
+            self._relations[relation_of(directions)].expand(2, -1, -1),
+        ]
+        likeness = (torch.cat(probes, dim=1) @ nodes.mT).view(2 * _PROBES, len(heads), -1)
+        likeness[:, np.arange(len(heads)), heads] = 0  # the head is trivially like itself
+        votes = [_votes(likeness[probe], heads, known) for probe in (0, _PROBES + 1)]
+        described = self._described.expand(len(heads), -1)
+        clues = torch.stack(
+            [*(4 * likeness), *chain(*votes), *self._next_word(hidden, described), described],
+            dim=-1,
+        )
+        traits = torch.stack([direction.traits for direction in known])
+        return clues, torch.column_stack([traits, own.norm(dim=-1).T, self._described[heads]])
+
+    def _next_word(self, hidden: Tensor | None, like: Tensor) -> list[Tensor]:
+        """How well each name would continue the instruction: standardised, and as a log-share."""
+        if hidden is None:
+            return [torch.zeros_like(like)] * 2
+        rows, places = self._first_tokens
+        logits = (hidden @ rows.T).index_select(1, places)
+        centred = logits - logits.mean(dim=1, keepdim=True)
+        standard = centred / (centred.square().mean(dim=1, keepdim=True) + 1e-6).sqrt()
+        return [standard / 2, 1 + logits.log_softmax(dim=1).clamp(min=-6) / 6]
+
+    @cached_property
+    def _first_tokens(self) -> tuple[Tensor, Tensor]:
+        rows = self._backbone.vocabulary.encode([f" {name}" for name in self._texts.names], 1)
+        with torch.inference_mode(False):
+            tokens, places = torch.tensor([row[0] if row else 0 for row in rows]).unique(
+                return_inverse=True
+            )
+            return self._backbone.head.weight[tokens].float(), places.to(self._device)
+
+    def _centres(self, query: Ints, nodes: Ints, queries: int) -> Tensor:
+        """[2, queries, width]: the mean text of each query's nodes, or of a sample at a hub."""
+        stride = np.bincount(query, minlength=queries) // _SAMPLED_EDGES + 1
+        kept = (np.arange(len(query)) - np.searchsorted(query, query)) % stride[query] == 0
+        owner, vectors = torch.as_tensor(query[kept], device=self._device), self._nodes[:, nodes[kept]]
+        totals = vectors.new_zeros(2, queries, vectors.shape[2]).index_add_(1, owner, vectors)
+        return totals / torch.bincount(owner, minlength=queries).clamp(min=1)[:, None]
+
+    def _direction(self, direction: int) -> _Direction:
+        if direction not in self._directions:
+            graph, runs = self._graph, np.flatnonzero(self._graph.run_direction == direction)
+            owner, edges = spans(graph.run_edges[runs], graph.run_edges[runs + 1])
+            sample = np.random.default_rng(0).permutation(len(edges))[:_VOTING_EDGES]
+            ends = (
+                np.searchsorted(graph.node_runs, runs[owner[sample]], "right") - 1,
+                graph.neighbours[edges[sample]],
+            )
+            heads, answers = (
+                torch.as_tensor(end.astype(np.int64), device=self._device) for end in ends
+            )
+            asking, answering = (self._nodes[:, end[:_SAMPLED_EDGES]] for end in (heads, answers))
+            pairs = asking.shape[1] + 2  # as if two more had shown nothing
+            typical = answering.sum(dim=1) / pairs
+            alike = torch.einsum("aew,bew->ab", asking, answering) / pairs
+            traits = torch.cat([8 * alike.flatten(), 2 * typical.norm(dim=1)])
+            self._directions[direction] = _Direction(heads, answers, typical, traits)
+        return self._directions[direction]
+
+
+def _plain(text: str) -> str:
+    return f" {text.lower().replace('_', ' ')}" if text else ""
+
+
+def _mean_meanings(rows: list[list[int]], meanings: Tensor) -> Tensor:
+    """Unit vectors in which a token counts for more the rarer it is in this graph."""
+    offsets = offsets_of(np.array([len(row) for row in rows]))
+    tokens = np.fromiter(chain.from_iterable(rows), np.int64, offsets[-1])
+    rarity = np.log(len(rows) / np.bincount(tokens)[tokens]).clip(min=0.1).astype(np.float32)
+    summed = nn.functional.embedding_bag(
+        torch.as_tensor(tokens),
+        meanings,
+        torch.as_tensor(offsets[:-1]),
+        mode="sum",
+        per_sample_weights=torch.as_tensor(rarity),
+    )
+    return nn.functional.normalize(summed)
+
+
+def _votes(likeness: Tensor, heads: Ints, known: list[_Direction]) -> tuple[Tensor, Tensor]:
+    """For each node as an answer: its share of the votes of heads with a text like this one's, and
+    the likeness of its closest such voter."""
+    shares, closest = torch.zeros_like(likeness), torch.zeros_like(likeness)
+    for query, (voters, answers, _, _) in enumerate(known):
+        alike = likeness[query, voters]
+        weights = torch.expm1(_SHARPNESS * alike.clamp(min=0)) * (voters != heads[query])
+        shares[query].index_add_(0, answers, weights / (weights.sum() + len(weights) + 1))
+        closest[query].scatter_reduce_(0, answers, alike, "amax")
+    return torch.log1p(200 * shares) / 2, 3 * closest
+
+
+class Reader(nn.Module):
+    """Weighs the clues by what the relation is like. Starts out adding nothing."""
+
+    def __init__(self, context_width: int, width: int = 48) -> None:
+        super().__init__()
+        self.query = nn.Sequential(
+            nn.Linear(TRAITS + context_width, width), nn.ReLU(), nn.Linear(width, width + CLUES)
+        )
+        self.clues = nn.Linear(CLUES + 1, width, bias=False)
+        self.out = nn.Linear(width, 1, bias=False)
+        self.gates = nn.Parameter(torch.zeros(CLUES))
+        nn.init.zeros_(self.out.weight)
+
+    def forward(self, clues: Tensor, traits: Tensor, context: Tensor, belief: Tensor) -> Tensor:
+        """[queries, nodes]"""
+        shift, gates = self.query(torch.cat([traits, context / 4], dim=1)).split(
+            [self.out.in_features, CLUES], 1
+        )
+        certainty = 1 + belief.clamp(min=1e-7).log()[..., None] / 6
+        hidden = self.clues(torch.cat([clues, certainty], dim=-1)) + shift[:, None]
+        return (self.out(hidden.relu_()) + clues @ (self.gates * (1 + gates))[..., None]).squeeze(
+            -1
+        )

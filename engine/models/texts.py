@@ -1,0 +1,44 @@
+"""What a graph's nodes and relations are called, for the models that read."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from engine.arrays import Ints
+
+Described = Mapping[str, Mapping[str, str]]  # by id: `name`, and perhaps `description`
+
+
+@dataclass(frozen=True)
+class Texts:
+    names: Sequence[str]
+    descriptions: Sequence[str]
+    relation_names: Sequence[str]
+    relation_descriptions: Sequence[str]
+
+    @classmethod
+    def of(
+        cls, keys: Sequence[str], nodes: Described, relations: Sequence[str], about: Described
+    ) -> "Texts":
+        """An id stands in for a name that is missing."""
+        return cls(*described(keys, nodes), *described(relations, about, spelled_out=True))
+
+    def take(self, nodes: Ints, relations: Ints) -> "Texts":
+        return Texts(
+            [self.names[node] for node in nodes],
+            [self.descriptions[node] for node in nodes],
+            [self.relation_names[relation] for relation in relations],
+            [self.relation_descriptions[relation] for relation in relations],
+        )
+
+
+def described(
+    ids: Sequence[str], about: Described, *, spelled_out: bool = False
+) -> tuple[list[str], list[str]]:
+    entries = [about.get(one) or {"name": words_of(one) if spelled_out else one} for one in ids]
+    return [entry["name"] for entry in entries], [entry.get("description", "") for entry in entries]
+
+
+def words_of(identifier: str) -> str:
+    """`ACTED_IN` and `actedIn` as `acted in`."""
+    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", identifier).lower().split())
