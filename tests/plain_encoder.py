@@ -50,33 +50,37 @@ def relation_vectors(network, inputs, query):
 
 
 def plain_scores(encoder, inputs, head, query):
-    """Eqs. 1, 12 and 3: [nodes]."""
-    graph, counted = inputs.adjacency, encoder.config.counted
-    directed = both_ways(graph.facts())
-    edge_index, kinds = torch.as_tensor(directed[:, ::2].T.copy()).long(), directed[:, 1]
-    relations = relation_vectors(encoder.relations, inputs, query)
-    network = encoder.entities
-    start = network.start(relations[query]) if counted else relations[query]
-    states = boundary = torch.eye(graph.nodes)[head, :, None] * start
-    if not counted:
-        for update, project in zip(network.updates, network.projections, strict=True):
-            messages = gather(states, edge_index, project(relations)[kinds]) + boundary
-            states = states + activated(update, states, messages, update.bias)
-        hidden = network.read_state(states)
-    else:
-        context, octaves = own_edges(network.background, inputs, relations, query), fans(directed)
-        for layer, (update, project) in enumerate(
-            zip(network.updates, network.projections, strict=True)
-        ):
-            along = project(relations)[kinds] * 2 ** -(octaves @ network.fan_exponents[layer])
-            messages, offset = (
-                gather(states, edge_index, along) + boundary,
-                network.background.offsets[layer](context),
-            )
-            at_rest = activated(update, 0 * states, 0 * messages, offset)
-            states = states + activated(update, states, messages, offset) - at_rest
+    """Eqs. 1 and 3: [nodes]."""
+    network, relations = encoder.entities, relation_vectors(encoder.relations, inputs, query)
+    if encoder.config.counted:
+        context = own_edges(network.background, inputs, relations, query)
+        states = plain_entities(
+            network, inputs, relations, head, network.start(relations[query]), context
+        )
         hidden = network.read_state(context) + network.read_deviation(states)
+    else:
+        hidden = network.read_state(
+            plain_entities(network, inputs, relations, head, relations[query])
+        )
     return network.read_out(torch.relu(hidden + network.read_query(relations[query])))[:, 0]
+
+
+def plain_entities(network, inputs, relations, head, start, context=None):
+    """Eq. 12. With a `context`, in the counted form, whose states are changes from rest."""
+    directed = both_ways(inputs.adjacency.facts())
+    edge_index, kinds = torch.as_tensor(directed[:, ::2].T.copy()).long(), directed[:, 1]
+    states = boundary = torch.eye(inputs.adjacency.nodes)[head, :, None] * start
+    for layer, (update, project) in enumerate(
+        zip(network.updates, network.projections, strict=True)
+    ):
+        along, offset, at_rest = project(relations)[kinds], update.bias, 0
+        if context is not None:
+            along = along * 2 ** -(fans(directed) @ network.fan_exponents[layer])
+            offset = network.background.offsets[layer](context)
+            at_rest = activated(update, 0 * states, 0 * states, offset)
+        messages = gather(states, edge_index, along) + boundary
+        states = states + activated(update, states, messages, offset) - at_rest
+    return states
 
 
 def fans(directed):

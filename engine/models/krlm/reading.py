@@ -110,7 +110,10 @@ class Library:
         """[2, queries, width]: the mean text of each query's nodes, or of a sample at a hub."""
         stride = np.bincount(query, minlength=queries) // _SAMPLED_EDGES + 1
         kept = (np.arange(len(query)) - np.searchsorted(query, query)) % stride[query] == 0
-        owner, vectors = torch.as_tensor(query[kept], device=self._device), self._nodes[:, nodes[kept]]
+        owner, vectors = (
+            torch.as_tensor(query[kept], device=self._device),
+            self._nodes[:, nodes[kept]],
+        )
         totals = vectors.new_zeros(2, queries, vectors.shape[2]).index_add_(1, owner, vectors)
         return totals / torch.bincount(owner, minlength=queries).clamp(min=1)[:, None]
 
