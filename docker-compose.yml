@@ -1,6 +1,7 @@
 # export NEO4J_PASSWORD=...   (8 characters or more)
 # docker compose run --rm engine load facts.tsv
 # docker compose run --rm engine complete --yes
+# docker compose up --detach worker
 services:
   neo4j:
     image: neo4j:5.26-community
@@ -19,18 +20,39 @@ services:
       interval: 3s
       retries: 60
 
-  engine:
+  ledger:
+    image: postgres:17
+    environment:
+      POSTGRES_PASSWORD: ${NEO4J_PASSWORD:?set NEO4J_PASSWORD to a password of your own}
+    volumes:
+      - ledger:/var/lib/postgresql/data
+    healthcheck:
+      test: ["CMD", "pg_isready", "--host", "127.0.0.1", "--username", "postgres"]
+      interval: 3s
+      retries: 60
+
+  engine: &engine
     build: .
     environment:
       NEO4J_URI: bolt://neo4j:7687
       NEO4J_PASSWORD: ${NEO4J_PASSWORD:?set NEO4J_PASSWORD to a password of your own}
+      ENGINE_LEDGER_URL: postgresql://postgres@ledger/postgres
+      PGPASSWORD: ${NEO4J_PASSWORD:?set NEO4J_PASSWORD to a password of your own}
     volumes:
-      - state:/state
+      - state:/state # snapshots and models, which all workers share
       - ${ENGINE_DATA:-.}:/data
     depends_on:
       neo4j:
         condition: service_healthy
+      ledger:
+        condition: service_healthy
+
+  worker:
+    <<: *engine
+    command: ["worker", "--json"]
+    restart: unless-stopped
 
 volumes:
   neo4j:
+  ledger:
   state:

@@ -1,9 +1,9 @@
 """What callers can choose. Light to import, because the command line reads its defaults here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from engine.errors import InputError
 
@@ -75,14 +75,42 @@ class Completion:
     dry_run: bool = False
     output: Path | None = None  # a .csv or .parquet file, instead of the database
     take_over: bool = False  # replace candidates that another ledger wrote
+    max_minutes: float | None = None  # of scoring; the next run carries on
 
     def __post_init__(self) -> None:
         _check(0 <= self.min_probability <= 1, "The least probability must be from 0 to 1.")
         _check(self.limit >= 1, "The limit on candidates must be at least 1.")
         _check(self.max_queries is None or self.max_queries >= 1, "Ask at least 1 query.")
+        _check(self.max_minutes is None or self.max_minutes > 0, "The minutes must be more than 0.")
         _check(
             not (self.dry_run and self.output), "A dry run writes no output; choose one of the two."
         )
+
+
+@dataclass(frozen=True)
+class Request:
+    """A completion as the ledger keeps it, for a worker that may run it elsewhere and later."""
+
+    completion: Completion
+    model: ModelChoice
+
+    def as_json(self) -> dict[str, Any]:
+        stored = asdict(self)
+        stored["completion"]["output"] = self.completion.output and str(
+            self.completion.output.resolve()
+        )
+        if self.model.name.endswith(".safetensors"):
+            stored["model"]["name"] = str(Path(self.model.name).resolve())
+        return stored
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Request":
+        fields = stored["completion"]
+        typed = {
+            "filters": Filters(**fields["filters"]),
+            "output": fields["output"] and Path(fields["output"]),
+        }
+        return cls(Completion(**fields | typed), ModelChoice(**stored["model"]))
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,8 @@ class Completed:
     unchanged: int = 0
     retired: int = 0
     skipped: int = 0  # became facts, or lost a node, while the run was scoring
+    scored: int = 0  # of the queries, those that no earlier run had answered
+    postponed: int = 0  # queries that `max_minutes` left for the next run
     changes: Sequence[Change] = ()  # listed by a dry run
 
 
@@ -123,19 +125,70 @@ class Trained:
 @dataclass(frozen=True)
 class Run:
     run: str
-    status: str
+    status: Literal["queued", "running", "done", "failed", "cancelled"]
     database: str
     graph: str
-    model: str
-    started_at: datetime
+    schedule: str | None
+    attempts: int
+    queued_at: datetime
+    started_at: datetime | None
     finished_at: datetime | None
-    queries: int | None
-    written: int | None
-    retired: int | None
-    error: str | None
     snapshot: str | None
-    output: str | None
-    options: dict[str, Any]
+    queries: int | None
+    written: int | None  # by the last attempt
+    retired: int | None
+    undone: bool
+    error: str | None
+    request: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Undone:
+    run: str
+    removed: int  # that the run had added
+    reverted: int  # that it had changed
+    restored: int  # that it had retired
+
+
+@dataclass(frozen=True)
+class Purged:
+    removed: int
+
+
+@dataclass(frozen=True)
+class Schedule:
+    name: str
+    database: str
+    graph: str
+    cron: str
+    timezone: str
+    request: dict[str, Any]
+    next: datetime
+
+
+@dataclass(frozen=True)
+class Undecided:
+    id: str
+    head: str
+    head_name: str
+    relation: str
+    tail: str
+    tail_name: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Decision:
+    id: str
+    head: str
+    relation: str
+    tail: str
+    probability: float
+    decision: str  # accepted or rejected
+    accepted_as: str | None
+    by: str
+    at: datetime
+    note: str
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from engine import Connection, Engine, Reporter
 from engine.store.jars import DEFAULT_VERSION
 from engine.store.local_server import LocalServer
 from tests.graphs import COMPANY
+from tests.postgres import fresh_postgres_database, postgres_server
 from tests.terminal import Terminal
 
 hypothesis.settings.register_profile(
@@ -31,7 +32,9 @@ NEO4J_VERSION = os.environ.get("ENGINE_NEO4J_VERSION", DEFAULT_VERSION)
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
 # Before any fixture runs, so that no test can reach the user's own database.
-for variable in [name for name in os.environ if name.startswith(("NEO4J_", "ENGINE_HOME"))]:
+for variable in [
+    name for name in os.environ if name.startswith(("NEO4J_", "ENGINE_HOME", "ENGINE_LEDGER"))
+]:
     del os.environ[variable]
 
 
@@ -74,6 +77,19 @@ def server(tmp_path_factory):
         yield local.start(Reporter(), NEO4J_VERSION)
     finally:
         local.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def ledger_location(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'ledger'}"
+    return fresh_postgres_database(request.getfixturevalue("postgres"))
 
 
 @pytest.fixture

@@ -34,6 +34,7 @@ class Terminal:
     def __call__(self, *arguments):
         self._monkeypatch.setattr("sys.argv", ["engine", *map(str, arguments)])
         thresholds = gc.get_threshold()
+        self._monkeypatch.setattr("signal.signal", lambda *_: None)
         with pytest.raises(SystemExit) as stop:
             main()
         gc.set_threshold(*thresholds)

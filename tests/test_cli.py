@@ -106,7 +106,7 @@ def test_cypher_is_read_only_and_gives_plain_json(engine, terminal):
 def test_bad_input_gets_one_sentence(company, terminal, arguments, words):
     assert terminal(*arguments).refused(2, *words)
     assert not candidates(company)
-    assert not company.runs()
+    assert not company.runs.list()
 
 
 def test_an_empty_graph(engine, terminal):

@@ -41,7 +41,7 @@ def test_candidates_are_the_missing_facts_and_nothing_else_changes(company):
     assert users_data(company) == before
     assert company.ingest().snapshot == snapshot
     assert company.cypher("SHOW CONSTRAINTS") == []
-    assert [(run.run, run.status, run.written) for run in company.runs()] == [
+    assert [(run.run, run.status, run.written) for run in company.runs.list()] == [
         (done.run, "done", done.written)
     ]
 
@@ -232,7 +232,7 @@ def test_a_run_that_fails_midway_says_so_and_can_be_repeated(company, monkeypatc
     monkeypatch.setattr(store.Anchors, "hold", drop_the_connection)
     with pytest.raises(EngineError):
         company.complete(yes=True)
-    (failed,), partial = company.runs(), len(candidates(company))
+    (failed,), partial = company.runs.list(), len(candidates(company))
     assert (failed.status, failed.error, failed.written) == (
         "failed",
         "The connection dropped.",

@@ -10,7 +10,7 @@ from engine.graph.splits import hide_facts
 from engine.models.scores import Queries
 from engine.pipelines.models import Model, locate_model
 from engine.ranking.calibration import calibrate
-from engine.ranking.candidates import merge
+from engine.ranking.candidates import collect, merge
 from engine.ranking.habits import Habits
 from engine.ranking.ranker import Limits, Ranker
 from tests.graphs import random_graph
@@ -84,7 +84,7 @@ def test_probabilities_match_how_often_candidates_are_true(ranker_for):
     answers = (
         batch for _, batch in ranker.rank(ranker.prior.most_promising([0, 1], 1200)[0], Limits())
     )
-    ranked = merge(answers, calibrate(visible, ranker_for, 0, 1, lambda _: None))
+    ranked = merge([collect(answers, calibrate(visible, ranker_for, 0, 1, lambda _: None))])
     assert len(np.unique(ranked.facts, axis=0)) == len(ranked.facts)
     kept = ranked.probability >= 0.1
     true = missing.holds(both_ways(ranked.facts)[: len(kept)])

@@ -6,6 +6,7 @@ from typing import Any
 
 from engine.api.engine import Engine
 from engine.files.tables import TRIPLES, read_table
+from engine.options import Completion
 from engine.progress import Reporter
 from engine.resources import DEMO_GRAPH
 from engine.results import Completed, Ingested
@@ -28,7 +29,11 @@ def demo(home: Path | str | None = None, reporter: Reporter | None = None) -> De
     connection = Engine(home=home, reporter=reporter).servers.start(demo=True)
     with Engine(connection, home=home, reporter=reporter) as engine:
         engine.load(DEMO_GRAPH / "facts.tsv")
-        ingested, completed, rows = engine.ingest(), engine.complete(), engine.cypher(QUERY)
+        ingested, completed, rows = (
+            engine.ingest(),
+            engine.complete(Completion(take_over=True)),
+            engine.cypher(QUERY),
+        )
     left_out = [fact for _, fact in read_table(DEMO_GRAPH / "left_out.tsv", TRIPLES)]
     marked = [
         row | {"left_out": [row["head"], row["relation"], row["tail"]] in left_out} for row in rows

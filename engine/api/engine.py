@@ -8,17 +8,30 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from engine.api.review import Review
+from engine.api.runs import Runs, Schedules, now
 from engine.api.servers import Servers
 from engine.connection import Connection
 from engine.errors import ConfirmationNeeded, InputError
-from engine.home import Home, folder_name
-from engine.options import Completion, Filters, ModelChoice, Query, Selection, Training
+from engine.home import Home
+from engine.options import Completion, Filters, ModelChoice, Query, Request, Selection, Training
+from engine.pipelines.workspace import Workspace
 from engine.progress import Reporter
-from engine.results import Completed, Evaluated, Failed, Ingested, Loaded, Prediction, Run, Trained
+from engine.results import (
+    Completed,
+    Evaluated,
+    Failed,
+    Ingested,
+    Loaded,
+    Prediction,
+    Purged,
+    Run,
+    Trained,
+)
 
 if TYPE_CHECKING:
     import neo4j
@@ -26,11 +39,7 @@ if TYPE_CHECKING:
 
     from engine.graph.snapshot import Snapshot
     from engine.graph.tensors import GraphTensors
-    from engine.ledger.ledger import Ledger
-    from engine.pipelines.context import Context
-    from engine.pipelines.fit import Fitted
-
-_MODELS_KEPT = 4
+    from engine.store.database import Database
 
 
 class Engine:
@@ -50,17 +59,16 @@ class Engine:
         home: Path | str | None = None,
         reporter: Reporter | None = None,
     ) -> None:
-        folder_name(graph, "graph")
         if driver and connection:
             raise InputError("Both a driver and a connection were given; choose one.")
-        self.graph, self.home, self.reporter = graph, Home.at(home), reporter or Reporter()
+        self.home, self.reporter = Home.at(home), reporter or Reporter()
+        self._connection, self._driver, self._database_name = connection, driver, database
+        self._lock = threading.Lock()
+        self._database: Database | None = None
+        self._space = self._workspace(graph)
         self.servers = Servers(self.home, self.reporter)
-        self._connection, self._driver, self._database = connection, driver, database
-        self._lock = threading.RLock()
-        self._context: Context | None = None
-        self._ledger: Ledger | None = None
-        self._snapshot: Snapshot | None = None
-        self._fitted: dict[tuple[ModelChoice, Path, int], Fitted] = {}
+        self.review, self.runs = Review(self._space), Runs(self._space)
+        self.schedules = Schedules(self._space, self._is_local)
 
     def __enter__(self) -> Self:
         return self
@@ -70,9 +78,9 @@ class Engine:
 
     def close(self) -> None:
         with self._lock:
-            if self._context and not self._driver:
-                self._context.database.driver.close()
-            self._context, self._snapshot, self._fitted = None, None, {}
+            if self._database and not self._driver:
+                self._database.driver.close()
+            self._database = None
 
     def load(
         self,
@@ -87,7 +95,7 @@ class Engine:
 
         texts = (Path(path) if path else None for path in (names, relation_names))
         cargo = load.read_files([Path(file) for file in files], *texts)
-        context = self._connected()
+        context = self._space.context
         if not (yes or self._is_local()) and context.database.size()[0]:
             raise ConfirmationNeeded(
                 f"This adds to {context.database.description}, which already holds data; "
@@ -109,17 +117,19 @@ class Engine:
         """
         from engine.pipelines.ingest import ingest
 
-        return ingest(self._connected(), selection, keys, names)
+        decisions = self._space.decided() if keys else []
+        before = self.snapshot() if decisions else None
+        ingested = ingest(self._space.context, selection, keys, names)
+        if before:
+            from engine.pipelines.review import rekey
+
+            rekey(self._space, decisions, before, self.snapshot(refresh=False))
+        return ingested
 
     def snapshot(self, *, refresh: bool = True) -> Snapshot:
         """The graph as arrays, ingested again if anyone has written since,
         unless `refresh` is off."""
-        from engine.pipelines.ingest import current_snapshot
-
-        self._snapshot = snapshot = current_snapshot(
-            self._connected(), self._snapshot, refresh=refresh
-        )
-        return snapshot
+        return self._space.snapshot(refresh=refresh)
 
     def tensors(self, device: str = "cpu") -> GraphTensors:
         from engine.graph.tensors import to_tensors
@@ -158,12 +168,16 @@ class Engine:
         refresh: bool = True,
     ) -> list[Prediction | Failed]:
         """Far faster a query than `predict`. A bad query fails alone."""
-        fitted = self._fit(model, refresh=refresh)
+        fitted = self._space.fit(model, refresh=refresh)
 
         from engine.pipelines.filters import limits_for
         from engine.pipelines.predict import predict
 
-        return predict(fitted, [Query(*query) for query in queries], limits_for(fitted, filters))
+        return predict(
+            fitted,
+            [Query(*query) for query in queries],
+            limits_for(fitted, filters, self._space.decided()),
+        )
 
     def complete(
         self,
@@ -176,18 +190,28 @@ class Engine:
 
         The first time on a database of yours needs `yes`.
         """
-        context = self._connected()
+        self._connect()  # a bad connection is reported before the slow imports
 
-        from engine.pipelines.runs import run_completion
+        from engine.jobs.runner import check_request, run_now
 
-        return run_completion(
-            context,
-            self._open_ledger(),
-            lambda: self._fit(model),
-            options,
-            lambda: datetime.now(UTC),
-            confirmed=yes or self._is_local(),
-        )
+        check_request(self._space, Request(options, model), confirmed=yes or self._is_local())
+        return run_now(self._space, Request(options, model), now)
+
+    def work(self, stop: threading.Event | None = None) -> Iterator[Run]:
+        """Carries out this database's schedules until `stop` is set, or else while any is due.
+
+        Yields each attempt as it ends.
+        """
+        from engine.jobs.runner import work
+
+        return work(cache(self._workspace), self._space, now, stop)
+
+    def purge(self, *, only_this_graph: bool = False) -> Purged:
+        """Removes the candidates of every graph, and their index. Accepted facts stay."""
+        from engine.store.edits import purge
+
+        self.reporter.note(f"Removing candidates from {self._connect().description}.")
+        return Purged(purge(self._connect(), self._space.graph if only_this_graph else None))
 
     def evaluate(
         self,
@@ -201,14 +225,18 @@ class Engine:
         if sample is not None and sample < 1:
             raise InputError("The sample must hold at least 1 triple.")
         if dataset is None:
-            fitted = self._fit(model)
+            fitted = self._space.fit(model)
 
         from engine.pipelines import evaluate
         from engine.pipelines.models import Model, locate_model
 
         if dataset is None:
             return evaluate.on_graph(
-                fitted.snapshot, fitted.context.home, fitted.model, sample, self.reporter
+                fitted.snapshot,
+                self._space.decided(),
+                fitted.model,
+                sample,
+                self.reporter,
             )
         loaded = Model(model, locate_model(model.name, None))
         return evaluate.on_benchmark(Path(dataset), split, loaded, sample, self.reporter)
@@ -224,7 +252,7 @@ class Engine:
 
         if options.datasets:
             return train.pretrain(options, model, self.reporter)
-        return train.adapt(self._connected(), self.snapshot(), options, model)
+        return train.adapt(self._space.context, self.snapshot(), options, model)
 
     def cypher(
         self, query: str, parameters: Mapping[str, Any] | None = None, *, write: bool = False
@@ -237,7 +265,7 @@ class Engine:
         """Like `cypher`, in flat memory. The query runs as the rows are read."""
         from engine.store.adhoc import run_cypher
 
-        database = self._connected().database
+        database = self._space.context.database
         if write:
             self.reporter.note(f"Writing to {database.description}.")
         return run_cypher(database, query, parameters or {}, write=write)
@@ -248,7 +276,7 @@ class Engine:
         """Runs one of `named_queries` over this graph's candidates."""
         from engine.store.statements import named_query
 
-        return self.cypher(*named_query(name, self.graph, parameters or {}))
+        return self.cypher(*named_query(name, self._space.graph, parameters or {}))
 
     @staticmethod
     def named_queries() -> dict[str, str]:
@@ -256,52 +284,22 @@ class Engine:
 
         return named_queries()
 
-    def runs(self) -> list[Run]:
-        """This graph's completion runs, newest first."""
-        return self._open_ledger().runs(self._connected().database.id, self.graph)
+    def _workspace(self, graph: str) -> Workspace:
+        return Workspace(self._connect, self.home, graph, self.reporter)
 
-    def run(self, run: str) -> Run:
-        return self._open_ledger().run(run)
+    def _connect(self) -> Database:
+        from engine.store.database import Database
 
-    def _connected(self) -> Context:
         with self._lock:
-            if self._context is None:
-                from engine.pipelines.context import Context
-                from engine.store.database import Database
-
-                if self._driver:
-                    database = Database(self._driver, self._database)
-                else:
-                    self._connection = self._connection or Connection.from_environment()
-                    database = Database.connect(
-                        self._connection or self.servers.start(), self._database
-                    )
-                self._context = Context(
-                    database, self.home.graph(database.id, self.graph), self.reporter
+            if self._database is None and self._driver:
+                self._database = Database(self._driver, self._database_name)
+            elif self._database is None:
+                self._connection = self._connection or Connection.from_environment()
+                self._database = Database.connect(
+                    self._connection or self.servers.start(), self._database_name
                 )
-            return self._context
+            return self._database
 
     def _is_local(self) -> bool:
+        self._connect()
         return not self._driver and (self._connection is None or self.servers.own(self._connection))
-
-    def _open_ledger(self) -> Ledger:
-        from engine.ledger.ledger import Ledger
-
-        with self._lock:
-            self._ledger = self._ledger or Ledger(self.home.folder() / "ledger.sqlite")
-            return self._ledger
-
-    def _fit(self, choice: ModelChoice, *, refresh: bool = True) -> Fitted:
-        context, snapshot = self._connected(), self.snapshot(refresh=refresh)
-
-        from engine.pipelines.fit import Fitted
-        from engine.pipelines.models import Model, locate_model
-
-        path = locate_model(choice.name, context.home)
-        key = choice, path, path.stat().st_mtime_ns  # a model trained again is loaded again
-        with self._lock:
-            current = [item for item in self._fitted.items() if item[1].snapshot is snapshot]
-            self._fitted = dict(current[-_MODELS_KEPT:])
-            if key not in self._fitted:
-                self._fitted[key] = Fitted(context, snapshot, Model(choice, path))
-            return self._fitted[key]

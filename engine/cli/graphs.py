@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from engine import InputError, Selection
 from engine.cli.common import EnvFile, Graph, Json, Yes, open_engine, with_consent
-from engine.cli.terminal import print_json, print_table, printable
+from engine.cli.terminal import print_json, print_result, print_table, printable
 
 _REASONS = {
     "chosen": "your choice",
@@ -43,13 +43,9 @@ def load(
             ),
             yes,
         )
-    if as_json:
-        print_json(loaded)
-    else:
-        print(
-            f"Loaded {loaded.nodes:,} nodes ({loaded.new_nodes:,} new) and {loaded.edges:,} edges "
-            f"({loaded.new_edges:,} new) in {loaded.seconds:.1f} s."
-        )
+    nodes = f"{loaded.nodes:,} nodes ({loaded.new_nodes:,} new)"
+    edges = f"{loaded.edges:,} edges ({loaded.new_edges:,} new)"
+    print_result(loaded, as_json, f"Loaded {nodes} and {edges} in {loaded.seconds:.1f} s.")
 
 
 def ingest(

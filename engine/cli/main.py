@@ -1,13 +1,15 @@
 """The `engine` command."""
 
 import gc
+import logging
 import sys
 from typing import Annotated
 
 import typer
 
-from engine.cli import databases, graphs, models, runs
+from engine.cli import databases, graphs, models, review, runs, schedules
 from engine.errors import EngineError, InputError
+from engine.version import __version__
 
 app = typer.Typer(
     help="Predicts the missing facts of a Neo4j graph, and writes them back as scored edges.",
@@ -19,18 +21,18 @@ app = typer.Typer(
 )
 for command in (
     databases.demo, graphs.load, graphs.ingest, models.predict, models.complete,
-    models.evaluate, models.train, databases.cypher,
+    models.evaluate, models.train, databases.cypher, runs.worker, runs.purge,
 ):  # fmt: skip
     app.command()(command)
+app.add_typer(review.app, name="review")
+app.add_typer(schedules.app, name="schedule")
 app.add_typer(runs.app, name="runs")
 app.add_typer(databases.app, name="db")
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(version("engine"))
+        typer.echo(__version__)
         raise typer.Exit
 
 
@@ -47,6 +49,7 @@ def _options(
 def main() -> None:
     # Importing torch makes a million lasting objects, which the default would scan again and again.
     gc.set_threshold(200_000, 20, 100)
+    logging.getLogger("neo4j").addHandler(logging.NullHandler())  # it logs every retry
     try:
         app(prog_name="engine")
     except EngineError as error:

@@ -8,25 +8,14 @@ from typer import Argument, Exit, Option
 
 from engine import Completion, Filters, InputError, ModelChoice, Query, Training
 from engine.cli import common
-from engine.cli.common import (
-    Device,
-    EnvFile,
-    Exact,
-    Graph,
-    Heads,
-    Json,
-    Model,
-    Seed,
-    Tails,
-    Top,
-    Unless,
-    Yes,
-)
-from engine.cli.terminal import print_json, print_rows, print_table, printable
+from engine.cli.common import EnvFile, Graph, Json, Yes
+from engine.cli.groups import Device, Precision, Seed, with_groups
+from engine.cli.terminal import print_json, print_result, print_rows, print_table, printable
 from engine.files.queries import read_queries
 from engine.results import Completed, Failed, Prediction
 
 
+@with_groups
 def predict(
     head: Annotated[str | None, Argument(metavar="HEAD", help="A key, a name, or ?.")] = None,
     relation: Annotated[str | None, Argument(metavar="RELATION")] = None,
@@ -36,17 +25,10 @@ def predict(
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="Rows of head, relation, tail instead.")
     ] = None,
-    top: Top = Filters.top,
-    heads: Heads = None,
-    tails: Tails = None,
-    unless: Unless = None,
+    *,
+    filters: Filters,
+    choice: ModelChoice,
     refresh: Annotated[bool, Option(help="Ingest first if the database has changed.")] = True,
-    model: Model = "auto",
-    exact: Exact = False,
-    device: Device = None,
-    seed: Seed = 0,
-    precision: common.Precision = None,
-    descriptions: common.Descriptions = True,
     graph: Graph = "default",
     env_file: EnvFile = None,
     as_json: Json = False,
@@ -55,10 +37,6 @@ def predict(
 
     Writes nothing.
     """
-    filters, choice = (
-        common.filters(heads, tails, unless, top),
-        ModelChoice(model, exact, device, seed, precision, descriptions),
-    )
     with common.open_engine(graph, env_file) as engine:
         if relation is not None and queries is None:
             results: list[Prediction | Failed] = [
@@ -101,56 +79,16 @@ def _show_prediction(result: Prediction | Failed) -> None:
         print(f"{fact}: probability {result.probability}, score {result.score}")
 
 
+@with_groups
 def complete(
-    relation: Annotated[
-        list[str] | None, Option(metavar="R", help="Predict only this; repeatable.")
-    ] = None,
-    top: Top = Filters.top,
-    min_probability: Annotated[
-        float, Option(metavar="P", help="Keep nothing less likely.")
-    ] = Completion.min_probability,
-    limit: Annotated[
-        int, Option(metavar="N", help="The most candidates in all.")
-    ] = Completion.limit,
-    max_queries: Annotated[
-        int | None,
-        Option(
-            metavar="N",
-            help="Queries to ask, the most promising first. "
-            "Default: two an edge, from 20,000 to 500,000.",
-        ),
-    ] = None,
-    heads: Heads = None,
-    tails: Tails = None,
-    unless: Unless = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Print what would be added, changed and retired.")
-    ] = False,
-    output: Annotated[
-        Path | None, Option(metavar="FILE", help="Write to this .csv or .parquet instead.")
-    ] = None,
-    take_over: Annotated[
-        bool, Option("--take-over", help="Replace candidates that another ledger wrote.")
-    ] = False,
+    options: Completion,
+    choice: ModelChoice,
     yes: Yes = False,
-    model: Model = "auto",
-    exact: Exact = False,
-    device: Device = None,
-    seed: Seed = 0,
-    precision: common.Precision = None,
-    descriptions: common.Descriptions = True,
     graph: Graph = "default",
     env_file: EnvFile = None,
     as_json: Json = False,
 ) -> None:
     """Write the graph's likely missing facts as PREDICTED edges."""
-    filters, choice = (
-        common.filters(heads, tails, unless, top),
-        ModelChoice(model, exact, device, seed, precision, descriptions),
-    )
-    options = Completion(
-        relation or (), filters, min_probability, limit, max_queries, dry_run, output, take_over
-    )
     with common.open_engine(graph, env_file) as engine:
         completed = common.with_consent(
             lambda agreed: engine.complete(options, model=choice, yes=agreed), yes
@@ -161,10 +99,7 @@ def complete(
             as_json=as_json,
             columns=("action", "head", "relation", "tail", "probability"),
         )
-    if as_json:
-        print_json(replace(completed, changes=()))
-    else:
-        print(summary(completed))
+    print_result(replace(completed, changes=()), as_json, summary(completed))
 
 
 def summary(completed: Completed) -> str:
@@ -173,15 +108,22 @@ def summary(completed: Completed) -> str:
         for name in ("added", "changed", "unchanged", "retired", "skipped")
     }
     details = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    later = (
+        f" {completed.postponed:,} queries are left for the next run."
+        if completed.postponed
+        else ""
+    )
     return (
         f"{f'Run {completed.run}' if completed.run else 'Dry run'}: {completed.candidates:,} "
         "candidates "
         f"from {completed.queries:,} queries in {completed.seconds:.1f} s "
-        f"({details or 'nothing to write'})."
+        f"({details or 'nothing to write'}).{later}"
     )
 
 
+@with_groups
 def evaluate(
+    choice: ModelChoice,
     dataset: Annotated[
         Path | None, Option(metavar="DIR", help="A benchmark folder instead of your graph.")
     ] = None,
@@ -195,12 +137,6 @@ def evaluate(
             help="Rank a seeded N triples. Default: all of a benchmark, 5,000 of your graph.",
         ),
     ] = None,
-    model: Model = "auto",
-    exact: Exact = False,
-    device: Device = None,
-    seed: Seed = 0,
-    precision: common.Precision = None,
-    descriptions: common.Descriptions = True,
     graph: Graph = "default",
     env_file: EnvFile = None,
     as_json: Json = False,
@@ -211,7 +147,7 @@ def evaluate(
             dataset,
             split=split,
             sample=sample,
-            model=ModelChoice(model, exact, device, seed, precision, descriptions),
+            model=choice,
         )
     if as_json:
         print_json(result)
@@ -256,7 +192,7 @@ def train(
     ] = None,
     device: Device = None,
     seed: Seed = 0,
-    precision: common.Precision = None,
+    precision: Precision = None,
     graph: Graph = "default",
     env_file: EnvFile = None,
     as_json: Json = False,
@@ -281,10 +217,5 @@ def train(
         trained = engine.train(
             options, model=ModelChoice(model, device=device, seed=seed, precision=precision)
         )
-    if as_json:
-        print_json(trained)
-    else:
-        print(
-            f"Trained {trained.steps:,} steps in {trained.seconds:.0f} s to loss "
-            f"{trained.loss:.3f}: {trained.model}"
-        )
+    sentence = f"Trained {trained.steps:,} steps in {trained.seconds:.0f} s: {trained.model}"
+    print_result(trained, as_json, sentence)

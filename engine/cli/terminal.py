@@ -53,6 +53,14 @@ def print_json(value: Any) -> None:
     print(line)
 
 
+def print_result(result: Any, as_json: bool, sentence: str) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print(printable(sentence))
+    sys.stdout.flush()  # a worker's lines are its log
+
+
 def print_table(rows: Iterable[Mapping[str, Any]], empty: str = "No rows.") -> None:
     """Aligned columns that never wrap or cut a value, so that they can be copied and searched."""
     from rich.cells import cell_len

@@ -10,7 +10,7 @@ import pyarrow as pa
 from engine.errors import InputError
 from engine.files.atomic import replacing
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 
 
 def check_output(path: Path) -> None:
@@ -42,3 +42,8 @@ def write_table(path: Path, table: pa.Table) -> None:
 def _inert(cell: object) -> object:
     """An apostrophe stops a spreadsheet from running a name as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def revived(cell: str) -> str:
+    """Undoes `_inert`."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell

@@ -7,6 +7,8 @@ from engine.errors import InputError
 from engine.files.property_graph import Identity, PropertyGraph, at_line
 from engine.files.tables import NAMES, TRIPLES, read_table
 
+Names = dict[str, dict[str, str]]
+
 LABEL, KEY = "Entity", "key"
 
 
@@ -22,7 +24,7 @@ def read_triples(path: Path, graph: PropertyGraph) -> None:
             raise at_line(error, path, line) from None
 
 
-def read_names(path: Path) -> dict[str, dict[str, str]]:
+def read_names(path: Path) -> Names:
     """By id, the `name` and `description` that are filled in."""
     return {
         key: {"name": name} | ({"description": description} if description else {})

@@ -123,6 +123,10 @@ class Adjacency(NamedTuple):
         low, high = _equal_range(self.neighbours, starts, stops, directed[:, 2])
         return high > low
 
+    def states(self, facts: Triples) -> Mask:
+        """`holds`, for facts."""
+        return self.holds(np.column_stack([facts[:, 0], forward(facts[:, 1]), facts[:, 2]]))
+
     def _neighbours_in(self, starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
         owner, edges = spans(starts, stops)
         return owner, self.neighbours[edges]

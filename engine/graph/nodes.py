@@ -2,6 +2,7 @@
 which a graph was stored or read changes nothing."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -60,6 +61,14 @@ class Nodes:
 
     def name(self, node: int) -> str:
         return _text(self._names[node])
+
+    def locate(self, keys: Sequence[str]) -> Ints:
+        """The node with each key, or -1."""
+        if not keys:
+            return np.empty(0, np.int32)
+        import pyarrow.compute as pc
+
+        return pc.index_in(pa.array(keys, self._keys.type), self._keys).fill_null(-1).to_numpy()
 
     def find(self, text: str) -> int:
         """The node with that key or, failing that, that name, in its exact case if possible."""

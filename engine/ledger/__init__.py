@@ -1,1 +1,1 @@
-"""The record of runs, in SQL. Knows nothing of Neo4j or torch."""
+"""Runs, review decisions and schedules, in SQL. Knows nothing of Neo4j or torch."""

@@ -1,27 +1,110 @@
 """The ledger's schema today. `migrations/ledger` says how it got there."""
 
-from sqlalchemy import JSON, Column, DateTime, Index, Integer, MetaData, String, Table, Text
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Float,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+
+class Moment(TypeDecorator[datetime]):
+    """Stored as UTC without a zone, which SQLite and PostgreSQL then compare alike."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
 
 metadata = MetaData()
 
-identity = Table("identity", metadata, Column("id", String(32), primary_key=True))
+identity = Table("identity", metadata, Column("id", Text, primary_key=True))
+
+# The databases whose owner has agreed to candidates being written.
+consents = Table("consents", metadata, Column("database", Text, primary_key=True))
 
 runs = Table(
     "runs",
     metadata,
-    Column("id", String(32), primary_key=True),
+    Column("run", Text, primary_key=True),
     Column("database", Text, nullable=False),
     Column("graph", Text, nullable=False),
-    Column("model", Text, nullable=False),
-    Column("status", String(16), nullable=False),
-    Column("options", JSON, nullable=False),
-    Column("output", Text),  # null when the candidates went to the database
+    Column("schedule", Text),  # null for a run that someone started and waits for
+    Column("request", JSON, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("queued_at", Moment, nullable=False),
+    Column("not_before", Moment, nullable=False),
+    Column("started_at", Moment),
+    Column("finished_at", Moment),
+    # Database and graph while running, else null. Being unique, it keeps runs from overlapping.
+    Column("occupies", Text),
+    Column("holder", Text),
+    Column("lease_until", Moment),
+    Column("cancelling", Boolean, nullable=False),
+    Column("undone", Boolean, nullable=False),
     Column("snapshot", Text),
-    Column("started_at", DateTime, nullable=False),  # all times are UTC
-    Column("finished_at", DateTime),
-    Column("queries", Integer),
-    Column("written", Integer),
-    Column("retired", Integer),
+    Column("edges", BigInteger),
+    Column("queries", BigInteger),
+    Column("written", BigInteger),
+    Column("retired", BigInteger),
     Column("error", Text),
-    Index("runs_by_graph", "database", "graph", "started_at"),
+    Index("runs_by_graph", "database", "graph", "queued_at"),
+    Index("runs_by_status", "status"),
+    Index("one_run_a_graph", "occupies", unique=True),
+)
+
+# What each attempt of a run was about to overwrite, so that it can be undone.
+journals = Table(
+    "journals",
+    metadata,
+    Column("run", Text, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("database", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("graph", Text, nullable=False),
+    Column("cron", Text, nullable=False),
+    Column("timezone", Text, nullable=False),
+    Column("request", JSON, nullable=False),
+    Column("next", Moment, nullable=False),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("database", Text, primary_key=True),
+    Column("graph", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("head", Text, nullable=False),
+    Column("relation", Text, nullable=False),
+    Column("tail", Text, nullable=False),
+    Column("probability", Float, nullable=False),
+    Column("decision", Text, nullable=False),
+    Column("accepted_as", Text),
+    Column("by", Text, nullable=False),
+    Column("at", Moment, nullable=False),
+    Column("note", Text, nullable=False),
 )

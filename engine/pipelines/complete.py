@@ -1,7 +1,6 @@
 """Predicts over a whole graph, and delivers the candidates to Neo4j or to a file."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,15 +10,18 @@ import pyarrow as pa
 from engine.arrays import Mask
 from engine.errors import InputError
 from engine.files.exports import write_table
-from engine.graph.adjacency import forward, inverse
-from engine.options import Completion
+from engine.graph.adjacency import Adjacency
+from engine.options import Request
 from engine.pipelines.filters import limits_for, still_missing
-from engine.pipelines.fit import Fitted
+from engine.pipelines.review import decided_facts
+from engine.pipelines.shards import Coverage, Shards
+from engine.pipelines.undo import journal
+from engine.pipelines.workspace import Workspace
+from engine.progress import Reporter
 from engine.ranking.candidates import Ranked, merge
 from engine.ranking.prior import default_queries
-from engine.ranking.ranker import Answers, Limits
-from engine.results import Change, Completed
-from engine.store import candidates
+from engine.results import Change, Completed, Run
+from engine.store import candidates, edits
 from engine.store.candidates import Plan, Rows, Stamp, Tally
 
 MAX_ANSWERS = 50_000_000  # queries x top: about 4 GB while they are merged
@@ -29,7 +31,9 @@ MAX_ANSWERS = 50_000_000  # queries x top: about 4 GB while they are merged
 class Outcome:
     """Filled in as a run goes, so that a failed one can still say what it did."""
 
-    queries: int = 0
+    snapshot: str | None = None
+    edges: int | None = None
+    coverage: Coverage = field(default_factory=Coverage)
     candidates: int = 0
     unchanged: int = 0
     skipped: int = 0
@@ -37,101 +41,138 @@ class Outcome:
     changes: list[Change] = field(default_factory=list)
 
     def result(self, run: str | None, seconds: float) -> Completed:
-        added, changed, retired = self.tally.added, self.tally.changed, self.tally.retired
-        written = added + changed if run else 0
+        tally, coverage = self.tally, self.coverage
         return Completed(
-            run, self.queries, self.candidates, written, seconds,
-            added, changed, self.unchanged, retired, self.skipped, self.changes,
-        )  # fmt: skip
+            run=run,
+            queries=coverage.answered,
+            candidates=self.candidates,
+            written=tally.added + tally.changed if run else 0,
+            seconds=seconds,
+            unchanged=self.unchanged,
+            skipped=self.skipped,
+            scored=coverage.scored,
+            postponed=coverage.planned - coverage.answered,
+            changes=self.changes,
+            **asdict(tally),
+        )
 
 
 class Job:
-    """Checks the options against the snapshot when made, before any costly work or any record."""
+    """Checks the request against the graph when made, before any costly work."""
 
-    def __init__(self, fitted: Fitted, options: Completion) -> None:
-        self._fitted, self._options, snapshot = fitted, options, fitted.snapshot
-        named = sorted({snapshot.find_relation(name) for name in options.relations})
-        self._relations = named or list(range(len(snapshot.relations)))
-        self._limits: Limits = limits_for(fitted, options.filters)
-        self._queries = options.max_queries or int(
-            fitted.model.thrift * default_queries(snapshot.adjacency.edges)
+    def __init__(self, space: Workspace, request: Request) -> None:
+        self._space, self._database, self._options = (
+            space,
+            space.context.database,
+            request.completion,
         )
-        nodes = len(snapshot.nodes)
+        options, stamp = request.completion, Stamp(space.graph, space.ledger.id, "", None)
+        if not options.output:
+            candidates.check_ownership(self._database, stamp, take_over=options.take_over)
+        self._fitted = fitted = space.fit(request.model)
+        self.snapshot, self._stamp = fitted.snapshot, replace(stamp, model=fitted.model.name)
+
+        named = sorted({self.snapshot.find_relation(name) for name in options.relations})
+        self._relations = named or list(range(len(self.snapshot.relations)))
+        self._limits = limits_for(fitted, options.filters)
+        graph = self.snapshot.adjacency
+        queries = options.max_queries or int(fitted.model.thrift * default_queries(graph.edges))
         if (
-            min(self._queries, 2 * len(self._relations) * nodes) * min(self._limits.top, nodes)
+            min(queries, 2 * len(self._relations) * graph.nodes)
+            * min(self._limits.top, graph.nodes)
             > MAX_ANSWERS
         ):
             raise InputError(
                 f"That would rank over {MAX_ANSWERS:,} answers; lower `--top` or `--max-queries`."
             )
+        self._shards = Shards(fitted, self._relations, queries, self._limits)
 
-    def run(self, stamp: Stamp, outcome: Outcome) -> None:
-        fitted, options = self._fitted, self._options
-        ranked = self._propose(outcome)
-        rows = Rows.of(stamp.graph, fitted.anchors, fitted.snapshot.relations, *ranked)
+    def run(self, run: Run | None, reporter: Reporter, outcome: Outcome) -> None:
+        """With no `run`, only plans."""
+        options, anchors = self._options, self._fitted.anchors
+        outcome.snapshot, outcome.edges = self.snapshot.id, self.snapshot.adjacency.edges
+        if run:
+            reporter.note(f"Writing candidates to {options.output or self._database.description}.")
+        rows = Rows.of(
+            self._stamp.graph, anchors, self.snapshot.relations, *self._propose(reporter, outcome)
+        )
         outcome.candidates = len(rows.ids)
         if options.output:
-            self._export(rows, stamp, options.output)
+            self._export(rows, options.output)
             outcome.tally.added = len(rows.ids)
             return
 
-        existing = candidates.read_existing(fitted.context.database, fitted.anchors, stamp)
-        plan = candidates.plan(rows, existing, self._in_scope(existing.rows))
+        existing = candidates.read_existing(self._database, anchors, self._stamp)
+        scope = self._in_scope(existing.rows)
+        if outcome.coverage.answered < outcome.coverage.planned:
+            scope &= ~self._still_possible(
+                existing.rows
+            )  # the queries behind the rest were not asked
+        plan = candidates.plan(rows, existing, scope)
         outcome.unchanged = plan.unchanged
         planned = Tally(len(plan.add.ids), len(plan.change.ids), len(plan.retire.ids))
-        if options.dry_run:
+        if not run:
             outcome.tally, outcome.changes = planned, self._changes(plan)
-            return
-        with fitted.context.reporter.task(
-            "Writing", planned.added + planned.changed + planned.retired
-        ) as advance:
-            candidates.apply(
-                fitted.context.database, fitted.anchors, plan, stamp, outcome.tally, advance
-            )
-        outcome.candidates = plan.unchanged + outcome.tally.added + outcome.tally.changed
-        outcome.skipped += len(rows.ids) - outcome.candidates
+        elif total := sum(astuple(planned)):
+            with reporter.task("Writing", total) as advance:
+                self._space.runs.keep_journal(
+                    run, journal(self._database, self.snapshot.nodes, plan)
+                )
+                candidates.apply(
+                    self._database,
+                    anchors,
+                    plan,
+                    replace(self._stamp, run=run.run),
+                    outcome.tally,
+                    advance,
+                )
+            # A reviewer may have decided one of them while they were being written.
+            late = {one.id for one in self._space.decided()} & set(plan.add.ids)
+            outcome.tally.added -= edits.remove_candidates(self._database, run.graph, list(late))
+            outcome.candidates = plan.unchanged + outcome.tally.added + outcome.tally.changed
+            outcome.skipped += len(rows.ids) - outcome.candidates
 
-    def _propose(self, outcome: Outcome) -> Ranked:
-        fitted, limits = self._fitted, self._limits
-        calibration = fitted.calibration
-        directions = [way for r in self._relations for way in (forward(r), inverse(forward(r)))]
-        queries, _ = fitted.ranker.prior.most_promising(
-            directions, self._queries, limits.heads, limits.tails
+    def _propose(self, reporter: Reporter, outcome: Outcome) -> Ranked:
+        options, graph = self._options, self.snapshot.adjacency
+        ranked = merge(self._shards.results(options.max_minutes, reporter, outcome.coverage))
+        ranked = ranked.take(np.flatnonzero(ranked.probability >= options.min_probability))
+        # Only now, so that a decision does not outdate the shards.
+        decided = Adjacency.from_facts(
+            decided_facts(self.snapshot, self._space.decided()), graph.nodes, graph.relations
         )
-
-        def answers() -> Iterator[Answers]:
-            with fitted.context.reporter.task("Predicting", len(queries.heads)) as advance:
-                for settled, batch in fitted.ranker.rank(queries, limits):
-                    outcome.queries += settled
-                    advance(settled)
-                    yield batch
-
-        ranked = merge(answers(), calibration)
-        ranked = ranked.take(
-            np.flatnonzero(ranked.probability >= self._options.min_probability)[
-                : self._options.limit
-            ]
-        )
-        missing = still_missing(fitted, ranked.facts)
+        ranked = ranked.take(np.flatnonzero(~decided.states(ranked.facts))[: options.limit])
+        missing = still_missing(self._fitted, ranked.facts)
         outcome.skipped = int(np.count_nonzero(~missing))
         return ranked.take(np.flatnonzero(missing))
+
+    def _still_possible(self, rows: Rows) -> Mask:
+        """Whether each existing candidate is inside the graph and has not become a fact."""
+        numbers = {name: number for number, name in enumerate(self.snapshot.relations)}
+        facts = np.column_stack(
+            [
+                rows.heads,
+                np.array([numbers.get(name, -1) for name in rows.relations], int),
+                rows.tails,
+            ]
+        )
+        return (facts >= 0).all(axis=1) & ~self.snapshot.adjacency.states(np.maximum(facts, 0))
 
     def _in_scope(self, rows: Rows) -> Mask:
         """A run limited to some relations or nodes leaves the other candidates alone."""
         scope = np.ones(len(rows.ids), bool)
         if self._options.relations:
-            names = {self._fitted.snapshot.relations[relation] for relation in self._relations}
+            names = {self.snapshot.relations[relation] for relation in self._relations}
             scope &= np.array([name in names for name in rows.relations], bool)
         for chosen, nodes in ((self._limits.heads, rows.heads), (self._limits.tails, rows.tails)):
             if chosen is not None:
                 scope &= chosen[nodes] & (nodes >= 0)
         return scope
 
-    def _export(self, rows: Rows, stamp: Stamp, path: Path) -> None:
+    def _export(self, rows: Rows, path: Path) -> None:
         def text(values: object) -> pa.Array:
             return pa.array(values, pa.string())
 
-        nodes = self._fitted.snapshot.nodes
+        nodes = self.snapshot.nodes
         table = {
             "id": text(rows.ids),
             "head": text(nodes.texts("key", rows.heads)),
@@ -142,13 +183,13 @@ class Job:
             "score": rows.scores,
             "probability": rows.probabilities,
             "rank": rows.ranks,
-            "model": text([stamp.model] * len(rows.ids)),
+            "model": text([self._stamp.model] * len(rows.ids)),
         }
         write_table(path, pa.table(table))
 
     def _changes(self, plan: Plan) -> list[Change]:
         def key(node: int) -> str:
-            return self._fitted.snapshot.nodes.key(node) if node >= 0 else "(outside the graph)"
+            return self.snapshot.nodes.key(node) if node >= 0 else "(outside the graph)"
 
         actions: dict[Literal["add", "change", "retire"], Rows] = {
             "add": plan.add,

@@ -1,6 +1,6 @@
 """Measures a model on edges that it cannot see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,22 +13,31 @@ from engine.files.datasets import SplitName, read_benchmark
 from engine.graph.adjacency import Adjacency
 from engine.graph.snapshot import Snapshot
 from engine.graph.splits import held_out
-from engine.home import GraphHome
 from engine.models.texts import Texts
 from engine.pipelines.models import Model
+from engine.pipelines.review import decided_facts
 from engine.pipelines.texts import dataset_texts, snapshot_texts
 from engine.progress import Reporter
-from engine.results import Evaluated
+from engine.results import Decision, Evaluated
 
 _FACTS_BY_DEFAULT = 5000
 _FEW_FACTS = 50
 
 
 def on_graph(
-    snapshot: Snapshot, home: GraphHome, model: Model, sample: int | None, reporter: Reporter
+    snapshot: Snapshot,
+    decisions: Sequence[Decision],
+    model: Model,
+    sample: int | None,
+    reporter: Reporter,
 ) -> Evaluated:
-    graph, texts = snapshot.adjacency, partial(snapshot_texts, snapshot, home)
+    graph, texts = snapshot.adjacency, partial(snapshot_texts, snapshot)
     visible, hidden = held_out(graph.facts(), model.choice.seed)
+    # A model would be graded on finding its own predictions again.
+    accepted = Adjacency.from_facts(
+        decided_facts(snapshot, decisions, as_accepted=True), graph.nodes, graph.relations
+    )
+    hidden = hidden[~accepted.states(hidden)]
     if not len(hidden) or not len(visible):
         raise InputError(
             "The graph is too small to hide edges from; evaluate one with more of them."

@@ -9,13 +9,15 @@ from engine.graph.adjacency import Adjacency
 from engine.options import Filters
 from engine.pipelines.fit import Fitted
 from engine.pipelines.ingest import is_current
+from engine.pipelines.review import decided_facts
 from engine.ranking.ranker import Limits
+from engine.results import Decision
 from engine.store import candidates, export
 from engine.store.statements import statement
 from engine.suggestions import unknown
 
 
-def limits_for(fitted: Fitted, filters: Filters) -> Limits:
+def limits_for(fitted: Fitted, filters: Filters, decisions: Sequence[Decision] = ()) -> Limits:
     def mask(names: Sequence[str] | None) -> Mask | None:
         if names is None:
             return None
@@ -24,7 +26,9 @@ def limits_for(fitted: Fitted, filters: Filters) -> Limits:
         return chosen
 
     joined = _joined_by(fitted, filters.unless) if filters.unless else None
-    return Limits(filters.top, mask(filters.heads), mask(filters.tails), joined)
+    graph, facts = fitted.snapshot.adjacency, decided_facts(fitted.snapshot, decisions)
+    decided = Adjacency.from_facts(facts, graph.nodes, graph.relations) if len(facts) else None
+    return Limits(filters.top, mask(filters.heads), mask(filters.tails), joined, decided)
 
 
 def still_missing(fitted: Fitted, facts: Triples) -> Mask:

@@ -56,5 +56,5 @@ class Fitted:
 
     def _ranker(self, graph: Adjacency, relation_graph: RelationGraph) -> Ranker:
         habits = Habits(graph, self.snapshot.nodes.label_sets, self.snapshot.label_sets)
-        texts = partial(snapshot_texts, self.snapshot, self.context.home)
+        texts = partial(snapshot_texts, self.snapshot)
         return Ranker(self.model.scorer(graph, texts, relation_graph), habits, relation_graph)

@@ -1,5 +1,7 @@
 """From Neo4j to a published snapshot."""
 
+import hashlib
+import json
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +18,7 @@ from engine.graph.snapshot_writer import remove_snapshots, write_snapshot
 from engine.home import GraphHome
 from engine.options import Selection
 from engine.pipelines.context import Context
+from engine.pipelines.relation_names import relation_names
 from engine.results import Ingested, LabelChoice
 from engine.store import export, keys
 from engine.store.identity import KEYED, Anchors
@@ -65,7 +68,14 @@ def is_current(context: Context, snapshot: Snapshot) -> bool:
 
 
 def _undisturbed(context: Context, remembered: Remembered) -> bool:
-    return remembered.version is not None and remembered.version == context.database.version()
+    return remembered.version is not None and remembered.version == _version(context)
+
+
+def _version(context: Context) -> str | None:
+    """Of all that a snapshot is made from."""
+    version = context.database.version()
+    names = json.dumps(relation_names(context.home)).encode()
+    return version and f"{version} {hashlib.sha256(names).hexdigest()[:16]}"
 
 
 def ingest(
@@ -97,7 +107,8 @@ def _ingest(
     key_options: Sequence[str], name_options: Sequence[str],
 ) -> tuple[Snapshot, list[LabelChoice]]:  # fmt: skip
     database, reporter = context.database, context.reporter
-    version = database.version()
+    database.check_identity()
+    version = _version(context)
     labels, types = database.read(statement("database/vocabulary"))[0]
     if wanted:
         _check(wanted, labels, types)
@@ -131,15 +142,14 @@ def _ingest(
             export.nodes_around(database, Anchors(nodes, rules), centres, selection.hops, types)
         )
 
+    source = {"rules": rules, "relation_names": relation_names(context.home)}
     for cautious in (False, True):
         with reporter.task("Reading relationships", len(nodes)) as advance:
             edges = export.read_edges(
                 database, Anchors(nodes, rules), types, advance, cautious=cautious
             )
-            snapshot = write_snapshot(
-                context.home.snapshots, nodes, list(listed), edges, {"rules": rules}
-            )
-        if database.version() == version:
+            snapshot = write_snapshot(context.home.snapshots, nodes, list(listed), edges, source)
+        if _version(context) == version:
             break  # nobody wrote meanwhile, so no id can have changed hands
 
     published = Remembered(selection, choices, named, snapshot.id, version)

@@ -9,25 +9,22 @@ from engine.errors import InputError
 from engine.files import rdf, triples
 from engine.files.bulk_csv import BulkFile, read_bulk
 from engine.files.cypher_script import Statement, read_script
-from engine.files.formats import read_document, write_document
 from engine.files.property_graph import Identity, PropertyGraph
 from engine.files.text import suffix_of
-from engine.home import GraphHome
 from engine.pipelines.context import Context
+from engine.pipelines.relation_names import add_relation_names
 from engine.results import Loaded
 from engine.store import loading
-
-Texts = dict[str, dict[str, str]]
-
-_RELATION_NAMES_FORMAT = 1
 
 
 @dataclass
 class Cargo:
     graph: PropertyGraph = field(default_factory=PropertyGraph)
     script: list[Statement] = field(default_factory=list)
-    other_names: Texts = field(default_factory=dict)  # for nodes that an earlier load may have made
-    relation_names: Texts = field(default_factory=dict)
+    other_names: triples.Names = field(
+        default_factory=dict
+    )  # for nodes that an earlier load may have made
+    relation_names: triples.Names = field(default_factory=dict)
 
 
 def read_files(paths: Sequence[Path], names: Path | None, relation_names: Path | None) -> Cargo:
@@ -69,22 +66,8 @@ def load(context: Context, cargo: Cargo) -> Loaded:
         ids = loading.merge_nodes(database, graph, advance)
         loading.create_edges(database, graph, ids, rows, properties, advance)
     if cargo.relation_names:
-        texts = relation_names(context.home) | cargo.relation_names
-        write_document(
-            _relation_names_path(context.home), _RELATION_NAMES_FORMAT, {"relations": texts}
-        )
+        add_relation_names(context.home, cargo.relation_names)
 
     new_nodes, new_edges = (now - then for now, then in zip(database.size(), before, strict=True))
     nodes, edges = len(graph.nodes) + scripted[0], len(rows) + scripted[1]
     return Loaded(nodes, edges, new_nodes, new_edges, time.perf_counter() - started)
-
-
-def relation_names(home: GraphHome) -> Texts:
-    """Neo4j has no place for a type's description, so these stay in the engine's home."""
-    return dict(
-        read_document(_relation_names_path(home), _RELATION_NAMES_FORMAT).get("relations", {})
-    )
-
-
-def _relation_names_path(home: GraphHome) -> Path:
-    return home.database / "relation-names.json"

@@ -20,6 +20,7 @@ from engine.pipelines.texts import names_only
 from engine.pipelines.weights import Stored
 from engine.resources import WEIGHTS
 from engine.suggestions import unknown
+from engine.version import __version__
 
 MAX_NODES_READ = 1_000_000  # KRLM keeps 3 kB of text vectors a node
 _SHIPPED = {"auto": "structure", "structure": "structure", "krlm": "krlm"}
@@ -46,7 +47,7 @@ class Model:
         self.name = _SHIPPED.get(choice.name) or Path(choice.name).name
         self.choice, self.network = choice, Stored.read(path).network(choice)
         self._budget = EXACT if choice.exact else Budget()
-        settings = self._budget, choice.seed, choice.descriptions, choice.precision
+        settings = __version__, self._budget, choice.seed, choice.descriptions, choice.precision
         self.digest = hashlib.sha256(path.read_bytes() + repr(settings).encode()).hexdigest()[:16]
         # The share of the usual number of queries that is asked, to calibrate and by default.
         self.thrift = 1.0 if isinstance(self.network, Encoder) else 0.15

@@ -92,7 +92,7 @@ def _judge(fitted: Fitted, facts: Triples) -> Iterator[Prediction]:
             answers.score,
             fitted.calibration.probabilities(answers),
         )
-    exists = fitted.snapshot.adjacency.holds(directed[: len(facts)])
+    exists = fitted.snapshot.adjacency.states(facts)
     for row, fact in enumerate(facts.tolist()):
         score = round(float(scores[row]), DECIMALS)
         probability = (

@@ -6,12 +6,10 @@ from pathlib import Path
 from engine.files.datasets import Dataset, text_files
 from engine.files.triples import read_names
 from engine.graph.snapshot import Snapshot
-from engine.home import GraphHome
 from engine.models.texts import Texts, described, words_of
-from engine.pipelines.load import relation_names
 
 
-def snapshot_texts(snapshot: Snapshot, home: GraphHome) -> Texts:
+def snapshot_texts(snapshot: Snapshot) -> Texts:
     """A node with no description is described by its labels, where they tell nodes apart."""
     kinds = [
         " ".join(map(words_of, labels)) * (len(snapshot.label_sets) > 1)
@@ -25,7 +23,9 @@ def snapshot_texts(snapshot: Snapshot, home: GraphHome) -> Texts:
         for text, own in zip(descriptions, snapshot.nodes.label_sets.tolist(), strict=True)
     ]
     return Texts(
-        names, filled, *described(snapshot.relations, relation_names(home), spelled_out=True)
+        names,
+        filled,
+        *described(snapshot.relations, snapshot.source["relation_names"], spelled_out=True),
     )
 
 

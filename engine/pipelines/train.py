@@ -59,7 +59,7 @@ def adapt(context: Context, snapshot: Snapshot, options: Training, choice: Model
     )
     output = options.output or home.model(options.name or choice.name)
     return _train(
-        [(visible, partial(snapshot_texts, snapshot, home))],
+        [(visible, partial(snapshot_texts, snapshot))],
         options,
         choice,
         output,

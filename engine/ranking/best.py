@@ -18,6 +18,7 @@ class Allowed(NamedTuple):
     answers: Mask  # [nodes]
     loops: bool
     joined: Adjacency  # a head's neighbours here are barred
+    decided: Adjacency  # and so are these facts
 
 
 @njit(nogil=True, cache=True)
@@ -38,8 +39,10 @@ def best_answers(
     log_totals = np.empty(len(heads))
     marks = np.zeros(len(baseline), np.uint8)
     for query, head in enumerate(heads):
-        run = find_run(graph, head, direction)
-        known = graph.neighbours[graph.run_edges[run] : graph.run_edges[run + 1] if run >= 0 else 0]
+        known, decided = (
+            _answers(graph, head, direction),
+            _answers(allowed.decided, head, direction),
+        )
         first, last = allowed.joined.node_runs[head], allowed.joined.node_runs[head + 1]
         barred = allowed.joined.neighbours[
             allowed.joined.run_edges[first] : allowed.joined.run_edges[last]
@@ -51,8 +54,9 @@ def best_answers(
         for node in known:
             marks[node] = _KNOWN
             unreached_odds -= np.exp(np.float64(baseline[node]))
-        for node in barred:
-            marks[node] |= _BARRED
+        for nodes_out in (barred, decided):
+            for node in nodes_out:
+                marks[node] |= _BARRED
         if not allowed.loops:
             marks[head] |= _BARRED
 
@@ -74,10 +78,16 @@ def best_answers(
         log_totals[query] = np.log(max(unreached_odds, 0.0) + reached_odds)
 
         marks[head] = 0
-        for touched in (known, barred, reached[own]):
+        for touched in (known, barred, decided, reached[own]):
             for node in touched:
                 marks[node] = 0
     return nodes, scores, log_totals
+
+
+@njit(nogil=True, cache=True)
+def _answers(graph: Adjacency, head: int, direction: int) -> Ints:
+    run = find_run(graph, head, direction)
+    return graph.neighbours[graph.run_edges[run] : graph.run_edges[run + 1] if run >= 0 else 0]
 
 
 @njit(nogil=True, cache=True)

@@ -25,24 +25,33 @@ class Ranked(NamedTuple):
         return Ranked(self.facts[rows], self.rank[rows], self.score[rows], self.probability[rows])
 
 
-def merge(batches: Iterable[Answers], calibration: Calibration) -> Ranked:
-    """Likeliest first. A fact found from both ends gets the mean of its two probabilities, and the
-    rank and score from the end that ranked it better."""
-    nothing = np.empty(0, np.float32)
-    parts = [Ranked(np.empty((0, 3), np.int32), np.empty(0, np.int16), nothing, nothing)]
-    for answers in batches:
-        probabilities = calibration.probabilities(answers).astype(np.float32)
-        parts.append(
-            Ranked(
-                as_facts(answers.triples),
-                answers.rank.astype(np.int16),
-                answers.score,
-                probabilities,
-            )
-        )
-    found = Ranked(*map(np.concatenate, zip(*parts, strict=True)))
-    del parts
+_NOTHING = Ranked(
+    np.empty((0, 3), np.int32),
+    np.empty(0, np.int16),
+    np.empty(0, np.float32),
+    np.empty(0, np.float32),
+)
 
+
+def collect(batches: Iterable[Answers], calibration: Calibration) -> Ranked:
+    return _joined(
+        Ranked(
+            as_facts(answers.triples),
+            answers.rank.astype(np.int16),
+            answers.score,
+            calibration.probabilities(answers).astype(np.float32),
+        )
+        for answers in batches
+    )
+
+
+def merge(parts: Iterable[Ranked]) -> Ranked:
+    """Each fact once, likeliest first.
+
+    A fact found from both ends gets the mean of its two probabilities, and the rank and score from
+    the end that ranked it better.
+    """
+    found = _joined(parts)
     head, relation, tail = found.facts.T
     nodes, relations = found.facts[:, ::2].max(initial=0) + 1, relation.max(initial=0) + 1
     codes = (head.astype(np.int64) * relations + relation) * nodes + tail
@@ -60,3 +69,7 @@ def merge(batches: Iterable[Answers], calibration: Calibration) -> Ranked:
 
 def rounded(values: Floats) -> Floats:
     return values.astype(float).round(DECIMALS)
+
+
+def _joined(parts: Iterable[Ranked]) -> Ranked:
+    return Ranked(*map(np.concatenate, zip(_NOTHING, *parts, strict=True)))

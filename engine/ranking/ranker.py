@@ -26,6 +26,7 @@ class Limits:
     heads: Mask | None = None
     tails: Mask | None = None
     joined: Adjacency | None = None
+    decided: Adjacency | None = None  # facts that a reviewer has dealt with
 
 
 class Answers(NamedTuple):
@@ -44,7 +45,7 @@ class Ranker:
         self.prior = Prior(habits, relation_graph)
         self._demotions: WeakKeyDictionary[Baseline, tuple[Floats, Ints]] = WeakKeyDictionary()
         self._everyone = np.ones(self.graph.nodes, bool)
-        self._nobody_joined = Adjacency.from_facts(np.empty((0, 3), np.int32), self.graph.nodes, 1)
+        self._no_edges = Adjacency.from_facts(np.empty((0, 3), np.int32), self.graph.nodes, 1)
 
     def rank(self, queries: Queries, limits: Limits) -> Iterator[tuple[int, Answers]]:
         """Batches in no particular order, each with the number of queries that it settles."""
@@ -92,7 +93,8 @@ class Ranker:
             habits.label_set_of,
             self._everyone if answers is None else answers,
             habits.loops(direction),
-            limits.joined or self._nobody_joined,
+            limits.joined or self._no_edges,
+            limits.decided or self._no_edges,
         )
         return best_answers(
             self.graph, queries.heads.astype(np.int32), direction, allowed,

@@ -107,6 +107,13 @@ class Database:
         # That bookmarks move with every write is observed, not promised, so counts back them up.
         return repr((bookmarks, counts)) if bookmarks else None
 
+    def check_identity(self) -> None:
+        """An address can come to hold another database, as when a container is made anew."""
+        if self.read(statement("database/identity"))[0]["id"] != self.id:
+            raise EngineError(
+                f"Another database has replaced {self.description}; restart the engine."
+            )
+
     def size(self) -> tuple[int, int]:
         """Nodes and relationships, from the count store."""
         nodes, relationships = self.read(statement("database/size"))[0]

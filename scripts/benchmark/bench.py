@@ -17,7 +17,7 @@ class Bench:
     def __init__(self, data: Path, peer: str | None) -> None:
         self.data, self.peer = data, peer
         self._home = tempfile.TemporaryDirectory()
-        for name in [name for name in os.environ if name.startswith("NEO4J_")]:
+        for name in [name for name in os.environ if name.startswith(("NEO4J_", "ENGINE_LEDGER"))]:
             del os.environ[name]  # the suites empty the database
         os.environ["ENGINE_HOME"] = self._home.name
 

@@ -1,0 +1,1 @@
+DROP INDEX engine_predicted_id IF EXISTS

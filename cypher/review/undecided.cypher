@@ -1,0 +1,5 @@
+MATCH (a)-[p:PREDICTED]->(b)
+WHERE p.graph = $graph AND p.ledger IS NOT NULL AND p.format IS NOT NULL
+  AND p.probability >= $min_probability AND (size($relations) = 0 OR p.relation IN $relations)
+WITH a, p, b ORDER BY p.probability DESC, p.id LIMIT $limit
+RETURN p.id AS id, id(a) AS head, p.relation AS relation, id(b) AS tail, p.probability AS probability

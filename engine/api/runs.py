@@ -1,0 +1,91 @@
+"""`Engine.runs` and `Engine.schedules`."""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+from engine.errors import InputError
+from engine.home import folder_name
+from engine.options import Completion, ModelChoice, Request
+from engine.pipelines.workspace import Workspace
+from engine.results import Run, Schedule, Undone
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Runs:
+    def __init__(self, space: Workspace) -> None:
+        self._space = space
+
+    def list(self, limit: int | None = None) -> Sequence[Run]:
+        """This graph's, newest first."""
+        from engine.jobs.lease import is_dead
+
+        self._space.runs.reap(now(), is_dead)
+        return self._space.runs.of(self._space.graph, limit)
+
+    def get(self, run: str) -> Run:
+        return self._space.runs.get(run)
+
+    def cancel(self, run: str) -> Run:
+        """A running one stops within seconds. What it had written stays until it is undone."""
+        return self._space.runs.cancel(run, now())
+
+    def undo(self, run: str) -> Undone:
+        from engine.jobs.lease import is_dead
+        from engine.pipelines.undo import undo
+
+        self._space.runs.reap(now(), is_dead)
+        return undo(self._space, run)
+
+
+class Schedules:
+    """Kept in the ledger, and carried out by `Engine.work`."""
+
+    def __init__(self, space: Workspace, is_local: Callable[[], bool]) -> None:
+        self._space, self._is_local = space, is_local
+
+    def add(
+        self,
+        name: str,
+        cron: str,
+        options: Completion = Completion(),
+        *,
+        timezone: str = "UTC",
+        model: ModelChoice = ModelChoice(),
+        yes: bool = False,
+    ) -> Schedule:
+        """The options are checked against the graph now, not at the first tick."""
+        from engine.jobs.ticks import first_tick
+
+        folder_name(name, "schedule")
+        tick, request = first_tick(cron, timezone, now()), Request(options, model)
+        if options.dry_run:
+            raise InputError("A scheduled dry run would show nobody anything; drop that option.")
+        database = self._space.context.database
+
+        from engine.jobs.runner import check_request
+        from engine.pipelines.complete import Job
+
+        check_request(self._space, request, confirmed=yes or self._is_local())
+        Job(self._space, request)
+        schedule = Schedule(
+            name, database.id, self._space.graph, cron, timezone, request.as_json(), tick
+        )
+        self._space.schedules.add(schedule)
+        self._space.reporter.note(
+            f"Its runs will write to {options.output or database.description}."
+        )
+        return schedule
+
+    def list(self) -> Sequence[Schedule]:
+        """This database's, of every graph."""
+        return self._space.schedules.all()
+
+    def remove(self, name: str) -> Schedule:
+        return self._space.schedules.remove(name, now())
+
+    def run(self, name: str) -> Run:
+        """Queues a run now."""
+        return self._space.runs.get(self._space.schedules.queue(name, now()))

@@ -1,0 +1,117 @@
+"""Carries out completion runs and records how they end, for a waiting user or for a worker."""
+
+import time
+from collections.abc import Callable, Iterator
+from threading import Event
+
+from engine.errors import ConfirmationNeeded, EngineError, InputError
+from engine.files.exports import check_output
+from engine.jobs.lease import Clock, Leased, is_dead, new_holder
+from engine.jobs.ticks import tick_after
+from engine.options import Request
+from engine.pipelines.complete import Job, Outcome
+from engine.pipelines.workspace import Workspace
+from engine.results import Completed, Run
+
+POLL_SECONDS = 1.0
+
+
+def check_request(space: Workspace, request: Request, *, confirmed: bool) -> None:
+    database = space.context.database
+    if request.completion.output:
+        check_output(request.completion.output)
+    elif not request.completion.dry_run and not space.ledger.has_consent(database.id):
+        if not confirmed:
+            raise ConfirmationNeeded(
+                f"This adds PREDICTED relationships to {database.description}, which your own "
+                "patterns that name no type will match and which make a plain DELETE of their "
+                "nodes "
+                "fail; pass `--yes` to agree, or `--output FILE` to leave the database alone."
+            )
+        space.ledger.record_consent(database.id)
+
+
+def run_now(space: Workspace, request: Request, clock: Clock) -> Completed:
+    """Bad options are refused before anything is recorded."""
+    started, outcome = time.perf_counter(), Outcome()
+    job = Job(space, request)
+    if request.completion.dry_run:
+        job.run(None, space.reporter, outcome)
+        return outcome.result(None, time.perf_counter() - started)
+
+    holder = new_holder()
+    space.runs.reap(clock(), is_dead)
+    if space.runs.is_busy(space.graph):
+        space.reporter.note("Waiting for another run of this graph to end.")
+    while not (run := space.runs.start(space.graph, request.as_json(), holder, clock())):
+        time.sleep(POLL_SECONDS)
+        space.runs.reap(clock(), is_dead)
+    _carry_out(space, request, run, holder, clock, outcome)
+    return outcome.result(run.run, time.perf_counter() - started)
+
+
+def work(
+    space_for: Callable[[str], Workspace], home: Workspace, clock: Clock, stop: Event | None
+) -> Iterator[Run]:
+    """Yields each attempt as it ends. With no `stop` to wait for, ends when nothing is due."""
+    while not (stop and stop.is_set()):
+        holder = new_holder()
+        try:
+            home.runs.reap(clock(), is_dead)
+            home.schedules.queue_due(clock(), tick_after)
+            if run := home.runs.claim(holder, clock()):
+                yield _attempt(space_for(run.graph), run, holder, clock)
+                continue
+        except EngineError as error:
+            if not stop:
+                raise
+            home.reporter.note(str(error))  # the ledger may come back
+        if not stop:
+            return
+        stop.wait(POLL_SECONDS)
+
+
+def _attempt(space: Workspace, run: Run, holder: str, clock: Clock) -> Run:
+    try:
+        _carry_out(space, None, run, holder, clock, Outcome())
+    except Exception as error:  # recorded with the run; it must not end the worker
+        space.reporter.note(f"Run {run.run} failed: {_cause(error)}")
+    return space.runs.get(run.run)
+
+
+def _carry_out(
+    space: Workspace, request: Request | None, run: Run, holder: str, clock: Clock, outcome: Outcome
+) -> None:
+    leased = Leased(space.reporter, space.runs, run.run, holder, clock)
+    status, error, retry = "done", None, False
+    try:
+        with leased.beating():
+            job = Job(space, request or Request.from_json(run.request))
+            if run.schedule:
+                _refuse_a_graph_half_gone(space, job)
+            job.run(run, leased, outcome)
+    except BaseException as cause:
+        interrupted = not isinstance(cause, Exception)
+        status, error = "cancelled" if interrupted else "failed", _cause(cause)
+        retry = not isinstance(cause, InputError)
+        raise
+    finally:
+        result = outcome.result(run.run, 0)
+        counts = {"queries": result.queries, "written": result.written, "retired": result.retired}
+        graph = {"snapshot": outcome.snapshot, "edges": outcome.edges}
+        space.runs.finish(
+            run.run, holder, status, clock(), retry=retry, error=error, **counts, **graph
+        )
+
+
+def _refuse_a_graph_half_gone(space: Workspace, job: Job) -> None:
+    before, now = space.runs.edges_last_completed(space.graph), job.snapshot.adjacency.edges
+    if now < before / 2:
+        raise InputError(
+            f"The graph shrank from {before:,} edges to {now:,}, as in the middle of a reload, so "
+            "nothing was changed; if that is meant, run `engine complete` once yourself."
+        )
+
+
+def _cause(error: BaseException) -> str:
+    return str(error) if isinstance(error, EngineError) else repr(error)

@@ -1,0 +1,200 @@
+"""People's decisions about candidates: making, reverting, exporting and importing them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Ints, Triples
+from engine.errors import InputError
+from engine.files.property_graph import check_name
+from engine.graph.snapshot import Snapshot
+from engine.pipelines.context import anchors_of
+from engine.pipelines.workspace import Workspace
+from engine.results import Decision, Undecided
+from engine.store import edits
+from engine.store.candidates import candidate_id
+from engine.store.identity import KEYED
+from engine.store.statements import PREDICTED, statement
+
+
+def undecided(
+    space: Workspace, relations: Sequence[str], min_probability: float, limit: int
+) -> list[Undecided]:
+    filters = {"relations": list(relations), "min_probability": min_probability, "limit": limit}
+    return _named(
+        space,
+        space.context.database.read(statement("review/undecided"), graph=space.graph, **filters),
+    )
+
+
+def decide(
+    space: Workspace,
+    ids: Sequence[str],
+    *,
+    accept: bool,
+    as_type: str | None,
+    by: str,
+    note: str,
+    now: datetime,
+) -> list[Decision]:
+    """All or none. Repeating a decision changes nothing."""
+    if as_type is not None and check_name(as_type) == PREDICTED:
+        raise InputError(f"{PREDICTED} is kept for candidates; accept it as another type.")
+    verdict, earlier = (
+        "accepted" if accept else "rejected",
+        {one.id: one for one in space.decided()},
+    )
+    rows = space.context.database.read(statement("review/by_id"), ids=list(ids), graph=space.graph)
+    found = {one.id: one for one in _named(space, rows)}
+    decisions = {}
+    for one in ids:
+        if one in earlier and earlier[one].decision != verdict:
+            raise InputError(
+                f"Candidate {one} is already {earlier[one].decision}; "
+                "`engine review revert` it first."
+            )
+        if one not in earlier and one not in found:
+            raise InputError(
+                f"Graph {space.graph!r} has no candidate {one!r}; `engine review list` shows them."
+            )
+        if one not in earlier:
+            fact = found[one]
+            accepted_as = (as_type or fact.relation) if accept else None
+            decisions[one] = Decision(
+                one,
+                fact.head,
+                fact.relation,
+                fact.tail,
+                fact.probability,
+                verdict,
+                accepted_as,
+                by,
+                now,
+                note,
+            )
+    _apply(space, list(decisions.values()))
+    return [(earlier | decisions)[one] for one in dict.fromkeys(ids)]
+
+
+def revert(space: Workspace, ids: Sequence[str]) -> list[Decision]:
+    """Removes the facts that were accepted. The next run may propose them all again."""
+    known = {one.id: one for one in space.decided()}
+    for one in set(ids) - known.keys():
+        raise InputError(
+            f"There is no decision on {one!r}; `engine review list --decided` shows them."
+        )
+    decisions = [known[one] for one in dict.fromkeys(ids)]
+    if accepted := [one for one in decisions if one.accepted_as]:
+        snapshot = space.snapshot()
+        ends = _ends(snapshot, accepted)
+        present = np.flatnonzero((ends >= 0).all(axis=1))
+        space.reporter.note(f"Removing accepted facts from {space.context.database.description}.")
+        edits.withdraw(
+            space.context.database,
+            anchors_of(snapshot),
+            ends[present],
+            [accepted[i] for i in present],
+        )
+    space.decisions.replace(list(ids), [])
+    return decisions
+
+
+def adopt(space: Workspace, decisions: Sequence[Decision]) -> list[Decision]:
+    """Decisions from a file, for another server or after a reload. All or none."""
+    snapshot, earlier = space.snapshot(), {one.id: one.decision for one in space.decided()}
+    renamed = {one.id: one for one in (_identified(space.graph, one) for one in decisions)}
+    stable = snapshot.nodes.numbers("fingerprint") == KEYED
+    for one, ends in zip(renamed.values(), _ends(snapshot, list(renamed.values())), strict=True):
+        if earlier.get(one.id, one.decision) != one.decision:
+            raise InputError(
+                f"Candidate {one.id} is {earlier[one.id]} here but not in the file; "
+                "revert it first."
+            )
+        if one.accepted_as and not ((ends >= 0) & stable[ends]).all():
+            raise InputError(
+                f"{one.head!r} and {one.tail!r} are not both stable keys in this graph; "
+                "load those nodes or drop that row."
+            )
+    _apply(space, list(renamed.values()))
+    return list(renamed.values())
+
+
+def rekey(space: Workspace, decisions: Sequence[Decision], old: Snapshot, new: Snapshot) -> None:
+    """Keeps decisions with their nodes when the user chooses other keys."""
+    before = _ends(old, decisions)
+    after = np.where(before >= 0, anchors_of(new).nodes_at(anchors_of(old).ids[before]), -1)
+    moved = {
+        one.id: _identified(
+            space.graph, replace(one, head=new.nodes.key(head), tail=new.nodes.key(tail))
+        )
+        for one, (head, tail) in zip(decisions, after.tolist(), strict=True)
+        if min(head, tail) >= 0
+    }
+    space.decisions.replace(list(moved), list(moved.values()))
+
+
+def decided_facts(
+    snapshot: Snapshot, decisions: Sequence[Decision], *, as_accepted: bool = False
+) -> Triples:
+    """Those of the decided facts that the snapshot has the nodes and the relation for."""
+    numbers = {name: number for number, name in enumerate(snapshot.relations)}
+    relations = [
+        numbers.get((one.accepted_as or "") if as_accepted else one.relation, -1)
+        for one in decisions
+    ]
+    facts = np.insert(_ends(snapshot, decisions), 1, relations, axis=1)
+    return facts[(facts >= 0).all(axis=1)]
+
+
+def _apply(space: Workspace, decisions: Sequence[Decision]) -> None:
+    """Ordered so that a crash between the database and the ledger loses no decision's effect."""
+    database = space.context.database
+    space.reporter.note(f"Writing decisions to {database.description}.")
+    if accepted := [one for one in decisions if one.accepted_as]:
+        snapshot = space.snapshot(refresh=False)
+        edits.accept(
+            database, anchors_of(snapshot), space.graph, _ends(snapshot, accepted), accepted
+        )
+    space.decisions.replace([], decisions)
+    edits.remove_candidates(
+        database, space.graph, [one.id for one in decisions if not one.accepted_as]
+    )
+
+
+def _named(space: Workspace, rows: Sequence[Any]) -> list[Undecided]:
+    """Leaves out candidates that now end outside the graph's selection."""
+    if not rows:
+        return []
+    snapshot = space.snapshot()
+    nodes, ends = (
+        snapshot.nodes,
+        anchors_of(snapshot).nodes_at(np.array([[row["head"], row["tail"]] for row in rows])),
+    )
+    return [
+        Undecided(
+            row["id"],
+            nodes.key(head),
+            nodes.name(head),
+            row["relation"],
+            nodes.key(tail),
+            nodes.name(tail),
+            row["probability"],
+        )
+        for row, (head, tail) in zip(rows, ends.tolist(), strict=True)
+        if min(head, tail) >= 0
+    ]
+
+
+def _ends(snapshot: Snapshot, decisions: Sequence[Decision]) -> Ints:
+    return snapshot.nodes.locate(
+        [key for one in decisions for key in (one.head, one.tail)]
+    ).reshape(-1, 2)
+
+
+def _identified(graph: str, decision: Decision) -> Decision:
+    return replace(
+        decision, id=candidate_id(graph, decision.head, decision.relation, decision.tail)
+    )

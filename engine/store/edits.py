@@ -1,0 +1,107 @@
+"""Changes to candidates that no run makes: review, undo and purge."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Ints
+from engine.errors import EngineError
+from engine.results import Decision
+from engine.store.database import Database, Forbidden, Transaction, slices
+from engine.store.identity import Anchors
+from engine.store.statements import statement
+
+Properties = dict[str, Any]
+
+_ROWS_A_TRANSACTION = 5000
+
+
+def read_whole(database: Database, ids: Sequence[str], edges: Ints) -> list[Properties | None]:
+    """Every property of some candidates, or None for one that has gone."""
+    found: list[Properties | None] = [None] * len(ids)
+    for page in slices(len(ids), _ROWS_A_TRANSACTION):
+        (row,) = database.read(
+            statement("candidates/read_whole"), ids=list(ids[page]), edges=edges[page].tolist()
+        )
+        for position, properties in zip(*row, strict=True):
+            found[page.start + position] = properties
+    return found
+
+
+def write_in_pages(
+    database: Database, name: str, parameter: str, items: Sequence[Any], **fixed: Any
+) -> int:
+    """Runs a statement over a list, and sums what it reports as `done`."""
+    pages = slices(len(items), _ROWS_A_TRANSACTION)
+    return sum(
+        database.write(statement(name), **{parameter: list(items[page])}, **fixed)[0]["done"]
+        for page in pages
+    )
+
+
+def remove_candidates(database: Database, graph: str, ids: Sequence[str]) -> int:
+    return write_in_pages(database, "review/remove_candidates", "ids", ids, graph=graph)
+
+
+def restore(database: Database, anchors: Anchors, ends: Ints, rows: Sequence[Properties]) -> int:
+    """Puts candidates back between `ends`, which is [rows, 2], where both nodes still exist."""
+
+    def work(tx: Transaction, page: slice) -> int:
+        held = np.flatnonzero(anchors.hold(tx, ends[page]).all(axis=1)) + page.start
+        return _between(tx, "candidates/restore", anchors, ends[held], [rows[row] for row in held])
+
+    return sum(
+        database.writing(partial(work, page=page))
+        for page in slices(len(rows), _ROWS_A_TRANSACTION)
+    )
+
+
+def accept(
+    database: Database, anchors: Anchors, graph: str, ends: Ints, decisions: Sequence[Decision]
+) -> None:
+    """The facts appear and their candidates go in one transaction."""
+
+    def work(tx: Transaction) -> None:
+        _decided_facts(tx, "review/accept", anchors, ends, decisions)
+        tx.run(
+            statement("review/remove_candidates"), ids=[one.id for one in decisions], graph=graph
+        ).consume()
+
+    database.writing(work)
+
+
+def withdraw(
+    database: Database, anchors: Anchors, ends: Ints, decisions: Sequence[Decision]
+) -> None:
+    database.writing(lambda tx: _decided_facts(tx, "review/withdraw", anchors, ends, decisions))
+
+
+def purge(database: Database, graph: str | None) -> int:
+    removed = 0
+    while done := database.write(statement("candidates/purge"), graph=graph)[0]["done"]:
+        removed += done
+    if graph is None:
+        with suppress(Forbidden):  # such a role cannot have made the index either
+            database.write(statement("candidates/drop_index"))
+    return removed
+
+
+def _decided_facts(
+    tx: Transaction, name: str, anchors: Anchors, ends: Ints, decisions: Sequence[Decision]
+) -> None:
+    if not anchors.hold(tx, ends).all():
+        raise EngineError("A node changed during the review, so nothing was written; try again.")
+    _between(tx, name, anchors, ends, [asdict(decision) for decision in decisions])
+
+
+def _between(
+    tx: Transaction, name: str, anchors: Anchors, ends: Ints, rows: Sequence[Properties]
+) -> int:
+    heads, tails = anchors.ids[ends].T.tolist()
+    return int(
+        tx.run(statement(name), heads=heads, tails=tails, rows=rows).single(strict=True)["done"]
+    )
