@@ -1,8 +1,14 @@
 """Near matches for a name that was not found."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from engine.errors import InputError
+
+
+def folded(name: str) -> str:
+    """One spelling for every case, and for the different ways to encode one letter or space."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def near(wanted: str, known: Sequence[str], most: int = 5) -> list[int]:

@@ -59,6 +59,10 @@ def test_quotes_and_commas_in_tsv_are_text(write):
 
 
 def test_names_and_node_lists(write):
+    assert cells(write("n.tsv", "1\t\t\n2\t\tNameless\n"), NAMES) == [
+        ["1", "", ""],
+        ["2", "", "Nameless"],
+    ]
     assert cells(write("n.csv", "ID,Name\n1,Ada\n"), NAMES) == [["1", "Ada", ""]]
     assert cells(write("n.tsv", "1\tAda\tA, B\n2\tBo\t\n"), NAMES) == [
         ["1", "Ada", "A, B"],

@@ -101,8 +101,8 @@ def test_a_newer_snapshot_is_refused(tmp_path):
 
 def test_nodes_are_found_by_key_then_name():
     nodes = nodes_named({"1": "Paris", "2": "Paris", "3": "Straße", "Paris, TX": "1", "5": "paris"})
-    found = [nodes.key(nodes.find(text)) for text in ("1", "STRASSE", "paris")]
-    assert found == ["1", "3", "5"]
+    found = [nodes.key(nodes.find(text)) for text in ("1", "STRASSE", "paris", "ｓｔｒａｓｓｅ")]
+    assert found == ["1", "3", "5", "3"]
     with pytest.raises(InputError, match=r"2 nodes are named 'Paris'.*'1', '2'"):
         nodes.find("Paris")
     with pytest.raises(InputError, match="did you mean 'Straße'"):

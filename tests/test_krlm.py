@@ -140,7 +140,6 @@ def test_training_lowers_the_loss_and_leaves_the_backbone_unchanged(tmp_path):
             [lambda _: objective(0)],
             loop.Schedule(1, 4, 2e-3),
             tmp_path / "c",
-            torch.device("cpu"),
         )
     )
     assert float(objective(0).detach()) < first

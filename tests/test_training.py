@@ -50,7 +50,6 @@ def test_resumed_training_gives_the_same_weights(tmp_path, monkeypatch):
             objectives,
             loop.Schedule(1, 6, 1e-2),
             tmp_path / checkpoint,
-            torch.device("cpu"),
         )
         return len(list(islice(training, steps))), torch.nn.utils.parameters_to_vector(
             encoder.parameters()

@@ -50,6 +50,7 @@ def main() -> None:
     # Importing torch makes a million lasting objects, which the default would scan again and again.
     gc.set_threshold(200_000, 20, 100)
     logging.getLogger("neo4j").addHandler(logging.NullHandler())  # it logs every retry
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="engine")
     except EngineError as error:

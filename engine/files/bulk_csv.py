@@ -102,7 +102,9 @@ class BulkFile(NamedTuple):
         if sum(column.kind == "id" for column in self.columns) > 1:
             raise InputError(f"{self.path} has several :ID columns; join them into one.")
         with opened(self.path) as file:
-            for line, cells in split_rows(self.path, file, self.separator):
+            for line, cells in split_rows(
+                self.path, file, self.separator, width=min(2, len(self.columns))
+            ):
                 if line > self.header_line:
                     try:
                         yield line, *self._interpret(cells)
@@ -110,7 +112,7 @@ class BulkFile(NamedTuple):
                         raise at_line(error, self.path, line) from None
 
     def _interpret(self, cells: list[str]) -> tuple[dict[str, str], Properties]:
-        if len(cells) > len(self.columns):
+        if not min(2, len(self.columns)) <= len(cells) <= len(self.columns):
             raise InputError(
                 f"expected {len(self.columns)} cells but found {len(cells)}; check the quotes."
             )

@@ -26,7 +26,8 @@ class Layout:
     """The columns of a kind of table, each with the words that a header may use for it."""
 
     columns: Sequence[str]  # space-separated synonyms, the usual word first
-    required: int  # the first few must be filled
+    required: int  # the first few must be there
+    blank: int = 0  # and all but the last so many of those must be filled
 
     def describe(self) -> str:
         return ", ".join(words.split()[0] for words in self.columns)
@@ -52,7 +53,9 @@ TRIPLES = Layout(
     ],
     required=3,
 )
-NAMES = Layout(["id key entity node relation", "name label title", "description desc text"], 2)
+NAMES = Layout(
+    ["id key entity node relation", "name label title", "description desc text"], 2, blank=1
+)
 NODES = Layout(["node key name id head tail"], required=1)
 
 
@@ -67,7 +70,7 @@ def read_table(path: Path, layout: Layout) -> Iterator[Row]:
 def misfit(cells: list[str], layout: Layout) -> str | None:
     if not layout.required <= len(cells) <= len(layout.columns):
         return f"expected the columns {layout.describe()} but found {len(cells)}; fix that row."
-    if not all(cells[: layout.required]):
+    if not all(cells[: layout.required - layout.blank]):
         return (
             f"the {layout.columns[cells.index('')].split()[0]} is empty; fill it or drop the row."
         )
@@ -97,18 +100,24 @@ def _text_rows(path: Path, layout: Layout) -> Iterator[Row]:
     with opened(path) as file:
         opening = list(islice(file, _OPENING_LINES))
 
-        def fitting(separator: str) -> int:
-            rows = [cells for _, cells in split_rows(path, opening, separator, strict=False)]
+        def fit(separator: str) -> tuple[int, int, int]:
+            rows = [
+                cells
+                for _, cells in split_rows(
+                    path, opening, separator, strict=False, width=layout.required
+                )
+            ]
             headers = sum(len(cells) > 1 and bool(layout.header(cells)) for cells in rows[:10])
-            return _OPENING_LINES * headers + sum(not misfit(cells, layout) for cells in rows)
+            return headers, sum(not misfit(cells, layout) for cells in rows), sum(map(len, rows))
 
-        yield from split_rows(path, chain(opening, file), max(_SEPARATORS, key=fitting))
+        separator = max(_SEPARATORS, key=fit)
+        yield from split_rows(path, chain(opening, file), separator, width=layout.required)
 
 
 def split_rows(
-    path: Path, lines: Iterable[str], separator: str, *, strict: bool = True
+    path: Path, lines: Iterable[str], separator: str, *, strict: bool = True, width: int = 2
 ) -> Iterator[Row]:
-    """Rows that are not empty, with cells stripped and trailing empty cells dropped."""
+    """Rows that are not empty, with cells stripped, and empty ones at the end cut to `width`."""
     tabs = separator == "\t"
     reader = csv.reader(
         lines,
@@ -122,9 +131,9 @@ def split_rows(
             cells = [cell.strip() for cell in raw]
             if tabs and any(cell[:1] == '"' for cell in cells):
                 cells = _unquoted(cells)
-            while cells and not cells[-1]:
+            while len(cells) > width and not cells[-1]:
                 cells.pop()
-            if cells:
+            if any(cells):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}; check the quotes.") from None

@@ -25,8 +25,8 @@ def read_triples(path: Path, graph: PropertyGraph) -> None:
 
 
 def read_names(path: Path) -> Names:
-    """By id, the `name` and `description` that are filled in."""
+    """By id, the `name`, and the `description` if there is one."""
     return {
-        key: {"name": name} | ({"description": description} if description else {})
+        key: {"name": name or key} | ({"description": description} if description else {})
         for _, (key, name, description) in read_table(path, NAMES)
     }

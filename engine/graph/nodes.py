@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from engine.arrays import Ints
 from engine.errors import InputError
-from engine.suggestions import near
+from engine.suggestions import folded, near
 
 
 class Nodes:
@@ -26,11 +26,9 @@ class Nodes:
     def indexed(cls, table: pa.Table) -> "Nodes":
         """Numbers the rows of an unordered table, and adds a case-blind index of their names."""
         table = table.sort_by("key")
-        folded = pa.array(
-            (name.casefold() for name in table["name"].to_pylist()), pa.large_string()
-        )
+        names = pa.array(map(folded, table["name"].to_pylist()), pa.large_string())
         index = pa.table(
-            {"sorted_name": folded, "sorted_name_node": np.arange(len(folded), dtype=np.int32)}
+            {"sorted_name": names, "sorted_name_node": np.arange(len(names), dtype=np.int32)}
         )
         for name, column in zip(
             index.column_names, index.sort_by("sorted_name").columns, strict=True
@@ -76,8 +74,7 @@ class Nodes:
         if place < len(self) and self.key(place) == text:
             return place
         low, high = (
-            search(self._folded, text.casefold(), key=_text)
-            for search in (bisect_left, bisect_right)
+            search(self._folded, folded(text), key=_text) for search in (bisect_left, bisect_right)
         )
         alike = self.numbers("sorted_name_node")[low:high].tolist()
         matches = [node for node in alike if self.name(node) == text] or alike

@@ -14,7 +14,7 @@ from engine.files.formats import read_document
 from engine.graph.adjacency import Adjacency, forward
 from engine.graph.nodes import Nodes
 from engine.graph.relation_graph import RelationGraph
-from engine.suggestions import unknown
+from engine.suggestions import folded, unknown
 
 FORMAT = 1
 ARRAYS = {
@@ -58,7 +58,7 @@ class Snapshot:
     def find_relation(self, name: str) -> int:
         if name in self._relation_numbers:
             return self._relation_numbers[name]
-        alike = [n for n, known in enumerate(self.relations) if known.casefold() == name.casefold()]
+        alike = [n for n, known in enumerate(self.relations) if folded(known) == folded(name)]
         if len(alike) != 1:
             raise unknown("relation", name, self.relations)
         return alike[0]

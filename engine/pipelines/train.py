@@ -104,9 +104,7 @@ def _train(
 
     progress, shown = Progress(), 0.0
     with reporter.task("Training", 1) as advance:
-        for progress in train(
-            network, objectives, schedule, checkpoint, weights.choose_device(choice.device)
-        ):
+        for progress in train(network, objectives, schedule, checkpoint):
             advance(progress.done(schedule) - shown)
             shown = progress.done(schedule)
     weights.write(

@@ -1,6 +1,7 @@
 """Trained models as files: safetensors, with their shape and origin in the header."""
 
 import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -87,7 +88,8 @@ def write(network: Network, path: Path, origin: dict[str, Any]) -> None:
 
 def choose_device(name: str | None) -> torch.device:
     if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        gpu = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"  # `accelerate launch` gives each its own
+        return torch.device(gpu if torch.cuda.is_available() else "cpu")
     try:
         return torch.zeros(1, device=name).add(1).device
     except (RuntimeError, AssertionError, ImportError):

@@ -55,11 +55,9 @@ def train(
     objectives: Sequence[Objective],
     schedule: Schedule,
     checkpoint: Path,
-    device: torch.device,
 ) -> Iterator[Progress]:
     """Train in place, yielding after each step. Carries on from `checkpoint` if it exists."""
-    accelerator = Accelerator(cpu=device.type == "cpu")
-    model.to(accelerator.device if accelerator.num_processes > 1 else device)
+    accelerator = Accelerator(cpu=next(model.parameters()).is_cpu)
     parameters = list(trainable(model).values())
     gentle = [name.startswith(schedule.gentle) for name in trainable(model)]
     groups = [
