@@ -125,9 +125,11 @@ class Training:
     start: str | None = None  # the model to start from; default: the shipped one
     backbone: str | None = None  # KRLM's language model: a Hugging Face name, or a folder
     ablations: Sequence[str] = ()
+    hide_pairs: float = 0.1  # the share of `structure`'s whole-graph episodes that hide by pair
 
     def __post_init__(self) -> None:
         _check(self.minutes > 0, "The minutes of training must be more than 0.")
         _check(self.steps is None or self.steps >= 1, "Train for at least 1 step.")
+        _check(0 <= self.hide_pairs <= 1, "The share that hides pairs must be from 0 to 1.")
         _check(not (self.start and self.from_scratch), "Give either `--start` or `--from-scratch`.")
         _check(self.name != "auto", "`auto` cannot name a trained model; choose another name.")

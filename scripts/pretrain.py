@@ -1,24 +1,30 @@
-"""Trains the weights that ship in engine/weights, from a seed.
+"""Trains the weights that ship in engine/weights, from seeds.
 
-Usage: python -m scripts.pretrain DATA MODEL
+Usage: python -m scripts.pretrain DATA WORK
 
-DATA holds benchmark folders in the layout of docs/benchmarks.md. Run it again to resume.
+DATA holds benchmark folders in the layout of docs/benchmarks.md. Stages are kept in WORK, so
+running it again resumes.
 """
 
 import argparse
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from engine.files.text import opened
-from engine.home import downloads
 from engine.resources import WEIGHTS
 
 SOURCES = {"fb15k-237": "freebase", "wn18rr": "wordnet", "codex-m": "wikidata"}  # and their text
 HELD_OUT = ("*/*/test.tsv.gz", "*/*/filter.tsv.gz", "transductive/*/valid.tsv.gz")
-STRUCTURE_STEPS, KRLM_WARM_UP_STEPS, KRLM_STEPS = 16_000, 2000, 1200
+STAGES = {
+    # Hiding pairs keeps the encoder from leaning on twin edges while it learns everything else.
+    "base": "structure --from-scratch --hide-pairs=0.4 --steps=16000 --seed=0",
+    "structure": "structure --start=base.safetensors --hide-pairs=0 --steps=1200 --seed=1",
+    # Most of what text teaches needs no transformer, and comes much faster without.
+    "reader": "krlm --start=base.safetensors --ablation=no-transformer --steps=2000 --seed=0",
+    "krlm": "krlm --start=reader.safetensors --precision=bf16 --steps=800 --seed=1",
+}
 
 
 def triples(path: Path) -> list[str]:
@@ -26,49 +32,38 @@ def triples(path: Path) -> list[str]:
         return ["\t".join(line.rstrip("\n").split("\t")[-3:]) for line in file]
 
 
-def write_corpus(data: Path, corpus: Path) -> list[Path]:
+def write_corpus(data: Path, work: Path) -> None:
     """The training graphs, less every triple that any benchmark holds out."""
     held_out = {t for pattern in HELD_OUT for path in data.glob(pattern) for t in triples(path)}
     for source, text in SOURCES.items():
+        (work / source).mkdir(parents=True, exist_ok=True)
+        for path in (data / "text" / text).iterdir():
+            shutil.copyfile(path, work / source / path.name)
         kept = [
             t for t in triples(data / "transductive" / source / "train.tsv.gz") if t not in held_out
         ]
-        shutil.copytree(data / "text" / text, corpus / source, copy_function=shutil.copyfile)
-        (corpus / source).chmod(0o700)
-        (corpus / source / "train.tsv").write_text("\n".join(kept), encoding="utf-8")
-    return [corpus / source for source in SOURCES]
+        (work / source / "train.tsv").write_text("\n".join(kept), encoding="utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("model", choices=["structure", "krlm"])
+    parser.add_argument("work", type=Path)
     arguments = parser.parse_args()
-    shipped = WEIGHTS / f"{arguments.model}.safetensors"
-    with tempfile.TemporaryDirectory() as corpus:
-        folders = write_corpus(arguments.data, Path(corpus))
-
-        def train(output: Path, steps: int, *options: str) -> None:
-            command = [
-                "train",
-                arguments.model,
-                "--seed=0",
-                f"--steps={steps}",
-                f"--output={output}",
-            ]
-            command += [f"--dataset={folder}" for folder in folders]
-            subprocess.run([sys.executable, "-m", "engine", *command, *options], check=True)
-
-        if arguments.model == "structure":
-            train(shipped, STRUCTURE_STEPS, "--from-scratch")
-            return
-        # Most of what there is to learn needs no transformer, and comes five times faster without.
-        warm = downloads() / "krlm-warm-up.safetensors"
-        warm.parent.mkdir(parents=True, exist_ok=True)
-        if not warm.exists():
-            train(warm, KRLM_WARM_UP_STEPS, "--start=structure", "--ablation=no-transformer")
-        train(shipped, KRLM_STEPS, f"--start={warm}", "--precision=bf16")
-        warm.unlink()
+    write_corpus(arguments.data, arguments.work)
+    for stage, options in STAGES.items():
+        output = f"{stage}.safetensors"
+        if not (arguments.work / output).exists():
+            command = ["train", *options.split(), *(f"--dataset={source}" for source in SOURCES)]
+            subprocess.run(
+                [sys.executable, "-m", "engine", *command, f"--output={output}"],
+                cwd=arguments.work,
+                check=True,
+            )
+    for shipped in ("structure", "krlm"):
+        shutil.copyfile(
+            arguments.work / f"{shipped}.safetensors", WEIGHTS / f"{shipped}.safetensors"
+        )
 
 
 if __name__ == "__main__":

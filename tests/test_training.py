@@ -44,7 +44,9 @@ def test_resumed_training_gives_the_same_weights(tmp_path, monkeypatch):
     def train(checkpoint, steps):
         torch.manual_seed(0)
         encoder = Encoder(EncoderConfig(width=16, layers=2, relation_width=16))
-        objectives = structure.objectives(encoder, [random_graph(0, 200, 4, 900)], 0, general=True)
+        objectives = structure.objectives(
+            encoder, [random_graph(0, 200, 4, 900)], 0, general=True, by_pair=0.5
+        )
         training = loop.train(
             encoder,
             objectives,

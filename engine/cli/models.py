@@ -177,6 +177,10 @@ def train(
     ablation: Annotated[
         list[str] | None, Option(metavar="NAME", help="For krlm: leave a part out; repeatable.")
     ] = None,
+    hide_pairs: Annotated[
+        float,
+        Option(metavar="SHARE", help="For structure: how often an edge is hidden with its twins."),
+    ] = Training.hide_pairs,
     preset: Annotated[
         str,
         Option(
@@ -212,6 +216,7 @@ def train(
         start,
         backbone,
         ablation or (),
+        hide_pairs,
     )
     with common.open_engine(graph, env_file) as engine:
         trained = engine.train(

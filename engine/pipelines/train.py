@@ -77,7 +77,9 @@ def _train(
     network, inherited = _starting_point(options, choice, home)
     graphs, general = [graph for graph, _ in sources], len(sources) > 1
     if isinstance(network, Encoder):
-        objectives = structure.objectives(network, graphs, choice.seed, general=general)
+        objectives = structure.objectives(
+            network, graphs, choice.seed, general=general, by_pair=options.hide_pairs
+        )
     else:
         objectives = krlm.objectives(
             network, graphs, [texts() for _, texts in sources], choice.seed, general=general

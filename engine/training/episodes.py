@@ -50,7 +50,8 @@ class Episodes(Generic[Inputs]):
     """An endless supply that depends only on the seed and the step, so training can resume.
 
     Preparing a graph costs as much as many batches, so `alive` episodes take turns, and each is
-    replaced after `turns` of them.
+    replaced after `turns` of them. In the share `by_pair` of episodes, a hidden edge takes all
+    others between its two nodes with it.
     """
 
     def __init__(
@@ -62,12 +63,14 @@ class Episodes(Generic[Inputs]):
         variety: Variety,
         alive: int,
         turns: int,
+        by_pair: float = 0.1,
     ) -> None:
         self._graphs = [(graph, graph.facts()) for graph in graphs]
         sizes = np.array([graph.edges * graph.relations for graph in graphs]) ** 0.25
         self._weights = sizes / sizes.sum()
         self._prepare, self._seed = prepare, list(seed)
         self._variety, self._alive, self._turns = variety, alive, turns
+        self._by_pair = by_pair
         self._current: dict[int, tuple[int, Episode[Inputs]]] = {}
 
     def batch(self, step: int, queries_a_direction: int) -> Batch[Inputs]:
@@ -99,7 +102,7 @@ class Episodes(Generic[Inputs]):
                 )
                 origin = Origin(source, *kept)
             share = rng.uniform(0.03, 0.08) if whole else rng.uniform(0.08, 0.3)
-            if rng.random() < (0.4 if whole else 0.1):
+            if rng.random() < self._by_pair:
                 visible, hidden = hide_pairs(facts, share, int(rng.integers(2**31)))
             else:
                 visible, hidden = hide_facts(facts, share, rng)

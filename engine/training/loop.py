@@ -78,10 +78,11 @@ def train(
         # Clipped for each batch, so that one odd graph cannot outvote the others.
         return torch.cat([flat / flat.norm().clamp(min=1), loss.detach().view(1)])
 
+    last = time.perf_counter()
     while (done := progress.done(schedule)) < 1:
-        started = time.perf_counter()
         mean = torch.stack(list(in_parallel(gradients, objectives))).mean(dim=0)
-        elapsed = mean.new_tensor([time.perf_counter() - started])
+        now = time.perf_counter()
+        elapsed, last = mean.new_tensor([now - last]), now
         # Processes share their clocks too, so all of them stop at the same step.
         shared = accelerator.reduce(torch.cat([mean, elapsed]), "mean")
         *parts, loss, elapsed = shared.split([*(p.numel() for p in parameters), 1, 1])

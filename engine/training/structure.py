@@ -24,14 +24,16 @@ _BUDGETS = [
 
 
 def objectives(
-    encoder: Encoder, graphs: Sequence[Adjacency], seed: int, *, general: bool
+    encoder: Encoder, graphs: Sequence[Adjacency], seed: int, *, general: bool, by_pair: float
 ) -> list[Objective]:
     """Whole graphs teach hubs and density.
 
     A `general` model also sees variations on their parts.
     """
     episodes = partial(Episodes, graphs, lambda graph, *_: EncoderInputs(graph))
-    whole = partial(episodes, variety="whole", alive=7 if general else 1, turns=120)
+    whole = partial(
+        episodes, variety="whole", alive=7 if general else 1, turns=120, by_pair=by_pair
+    )
     varied = partial(episodes, variety="remodelled", alive=23, turns=12)
     supplies = [whole, whole, varied, varied] if general else [whole, whole]
     return [partial(_loss, encoder, supply([seed, n])) for n, supply in enumerate(supplies)]

@@ -6,7 +6,7 @@ Usage: python -m scripts.benchmark DATA [SUITE...] [--peer COMMAND]
 import argparse
 from pathlib import Path
 
-from scripts.benchmark import completion, ranking, store
+from scripts.benchmark import completion, krlm, ranking, store
 from scripts.benchmark.bench import Bench
 
 SUITES = {
@@ -16,6 +16,10 @@ SUITES = {
     "complete": completion.complete,
     "latency": completion.latency,
     "store": store.ingest_and_write,
+    "krlm-speed": krlm.speed,
+    "krlm": krlm.zero_shot,
+    "krlm-ablations": krlm.ablations,
+    "krlm-fine-tuning": krlm.fine_tuning,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -19,6 +19,7 @@ class Bench:
         self._home = tempfile.TemporaryDirectory()
         for name in [name for name in os.environ if name.startswith(("NEO4J_", "ENGINE_LEDGER"))]:
             del os.environ[name]  # the suites empty the database
+        self.scratch = Path(self._home.name)
         os.environ["ENGINE_HOME"] = self._home.name
 
     def __enter__(self) -> Self:
