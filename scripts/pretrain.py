@@ -22,8 +22,8 @@ STAGES = {
     "base": "structure --from-scratch --hide-pairs=0.4 --steps=16000 --seed=0",
     "structure": "structure --start=base.safetensors --hide-pairs=0 --steps=1200 --seed=1",
     # Most of what text teaches needs no transformer, and comes much faster without.
-    "reader": "krlm --start=base.safetensors --ablation=no-transformer --steps=2000 --seed=0",
-    "krlm": "krlm --start=reader.safetensors --precision=bf16 --steps=800 --seed=1",
+    "reader": "krlm --start=structure.safetensors --ablation=no-transformer --steps=1000 --seed=0",
+    "krlm": "krlm --start=reader.safetensors --precision=bf16 --steps=700 --seed=1",
 }
 
 

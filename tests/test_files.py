@@ -59,6 +59,7 @@ def test_quotes_and_commas_in_tsv_are_text(write):
 
 
 def test_names_and_node_lists(write):
+    assert cells(write("n.tsv", "1,5\t1,5\t\n"), NAMES) == [["1,5", "1,5", ""]]
     assert cells(write("n.tsv", "1\t\t\n2\t\tNameless\n"), NAMES) == [
         ["1", "", ""],
         ["2", "", "Nameless"],

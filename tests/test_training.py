@@ -63,7 +63,7 @@ def test_resumed_training_gives_the_same_weights(tmp_path, monkeypatch):
     assert not torch.equal(straight, halfway)
 
 
-@pytest.mark.parametrize("variety", ["whole", "regions", "remodelled"])
+@pytest.mark.parametrize("variety", ["whole", "remodelled", "untidy"])
 def test_an_episode_hides_its_targets(variety):
     episodes = Episodes(
         [random_graph(0, 200, 4, 900)],

@@ -108,7 +108,9 @@ def _text_rows(path: Path, layout: Layout) -> Iterator[Row]:
                 )
             ]
             headers = sum(len(cells) > 1 and bool(layout.header(cells)) for cells in rows[:10])
-            return headers, sum(not misfit(cells, layout) for cells in rows), sum(map(len, rows))
+            fitting = sum(not misfit(cells, layout) for cells in rows)
+            # Where none fits, the one that splits the most gives the most useful message.
+            return headers, fitting, 0 if fitting else sum(map(len, rows))
 
         separator = max(_SEPARATORS, key=fit)
         yield from split_rows(path, chain(opening, file), separator, width=layout.required)

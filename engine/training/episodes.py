@@ -9,13 +9,13 @@ from engine.arrays import Ints, Triples
 from engine.errors import InputError
 from engine.graph.adjacency import Adjacency, both_ways
 from engine.graph.splits import hide_facts, hide_pairs
-from engine.training.variations import region, remodel, renumber
+from engine.training.variations import region, remodel, renumber, split_nodes
 
 _DIRECTIONS_A_BATCH = 4
 _ATTEMPTS = 50
 
-# Whole graphs; regions of them; or regions under a changed schema, whose relations have no names.
-Variety = Literal["whole", "regions", "remodelled"]
+# Whole graphs; regions of them under a changed schema; or such regions, often with doubled nodes.
+Variety = Literal["whole", "remodelled", "untidy"]
 Inputs = TypeVar("Inputs")
 
 
@@ -96,11 +96,11 @@ class Episodes(Generic[Inputs]):
             graph, facts = self._graphs[source]
             origin = Origin(source, np.arange(graph.nodes), np.arange(graph.relations))
             if not whole:
-                facts = region(graph, facts, rng)
-                facts, *kept = renumber(
-                    remodel(facts, rng) if self._variety == "remodelled" else facts
-                )
-                origin = Origin(source, *kept)
+                facts, meant = remodel(region(graph, facts, rng), rng)
+                if self._variety == "untidy" and rng.random() < 0.5:
+                    facts = split_nodes(facts, graph.nodes, rng)
+                facts, nodes, relations = renumber(facts)
+                origin = Origin(source, nodes % graph.nodes, meant[relations])
             share = rng.uniform(0.03, 0.08) if whole else rng.uniform(0.08, 0.3)
             if rng.random() < self._by_pair:
                 visible, hidden = hide_pairs(facts, share, int(rng.integers(2**31)))

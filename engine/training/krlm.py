@@ -1,5 +1,7 @@
 """What KRLM is trained to do: find hidden edges from structure and text together."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -26,17 +28,37 @@ def objectives(
 ) -> list[Objective]:
     def prepare(graph: Adjacency, origin: Origin, rng: np.random.Generator) -> KrlmInputs:
         own = texts[origin.graph].take(origin.nodes, origin.relations)
-        if general and rng.random() < 0.25:  # many graphs have names only
-            own = replace(own, descriptions=[""] * graph.nodes)
+        if general:
+            own = _reworded(own, origin, rng)
         return model.prepare(EncoderInputs(graph), own)
 
     episodes = partial(Episodes, graphs, prepare)
     supply = (
-        partial(episodes, variety="regions", alive=13, turns=8)
+        partial(episodes, variety="untidy", alive=13, turns=8)
         if general
         else partial(episodes, variety="whole", alive=2, turns=8)
     )
     return [partial(_loss, model, supply([seed, n])) for n in range(2)]
+
+
+def _reworded(texts: Texts, origin: Origin, rng: np.random.Generator) -> Texts:
+    """Real graphs often have names only, or one word for a node's kind;
+    and a double's name varies."""
+    words = [
+        re.findall(r"\w{4,}", description.lower()) or [""] for description in texts.descriptions
+    ]
+    names = list(texts.names)
+    for double in np.setdiff1d(
+        np.arange(len(names)), np.unique(origin.nodes, return_index=True)[1]
+    ):
+        words[double] = [words[double][rng.integers(len(words[double]))]]
+        names[double] = f"{names[double]} {words[double][0] * (rng.random() < 0.5)}".strip()
+    frequency = Counter(word for own in words for word in own)
+    kinds = [max(own, key=frequency.__getitem__) for own in words]
+    descriptions = (texts.descriptions, kinds, [""] * len(names))[
+        rng.choice(3, p=[0.45, 0.4, 0.15])
+    ]
+    return replace(texts, names=names, descriptions=descriptions)
 
 
 def _loss(model: Krlm, episodes: Episodes[KrlmInputs], step: int) -> Tensor:

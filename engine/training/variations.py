@@ -31,8 +31,11 @@ def _grow(graph: Adjacency, roots: Ints, size: int, fan_out: int, rng: np.random
     return nodes
 
 
-def remodel(facts: Triples, rng: np.random.Generator) -> Triples:
-    """The same knowledge under another schema, with habits that curated benchmarks have removed."""
+def remodel(facts: Triples, rng: np.random.Generator) -> tuple[Triples, Ints]:
+    """The same knowledge under another schema, with habits that curated benchmarks have removed.
+
+    Also gives the old relation behind each new one.
+    """
     head, relation, tail = facts.T.copy()
     relations = int(relation.max(initial=0)) + 1
     if rng.random() < 0.3:  # coarser types
@@ -40,7 +43,7 @@ def remodel(facts: Triples, rng: np.random.Generator) -> Triples:
             rng.random(relations) < 0.4, rng.integers(0, relations, relations), np.arange(relations)
         )
         relation = merged[relation]
-    parts = [np.stack([head, relation, tail], axis=1)]
+    parts, sources = [np.stack([head, relation, tail], axis=1)], [*range(relations), 0]
     if rng.random() < 0.5:  # inverses and near-synonyms, each kept up with its own diligence
         for source in rng.choice(relations, max(1, int(relations * rng.uniform(0.1, 0.7)))):
             copies = parts[0][
@@ -48,9 +51,24 @@ def remodel(facts: Triples, rng: np.random.Generator) -> Triples:
             ]
             copies[:, 1] = relations + len(parts)
             parts.append(copies)
+            sources.append(source)
         kept = rng.random(len(facts)) < rng.uniform(0.6, 1, relations)[relation]
         parts[0] = parts[0][kept]
-    return np.concatenate(parts)
+    return np.concatenate(parts), np.array(sources)
+
+
+def split_nodes(facts: Triples, nodes: int, rng: np.random.Generator) -> Triples:
+    """Records some things twice, as graphs extracted from text do.
+
+    Node n's double is `nodes + n`.
+    """
+    doubled, overlap = rng.random(nodes) < rng.uniform(0.05, 0.4), rng.uniform(0.1, 0.7)
+    for end in (0, 2):
+        moved = doubled[facts[:, end]] & (rng.random(len(facts)) < 0.5)
+        copies = facts[moved]
+        copies[:, end] += nodes
+        facts = np.concatenate([facts[~moved | (rng.random(len(facts)) < overlap)], copies])
+    return facts
 
 
 def renumber(facts: Triples) -> tuple[Triples, Ints, Ints]:

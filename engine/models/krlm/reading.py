@@ -22,7 +22,8 @@ _SAMPLED_EDGES = 256
 _VOTING_EDGES = 50_000
 _SHARPNESS = 12  # how strongly the most alike heads outvote the rest
 _PROBES = 7
-CLUES, TRAITS = 2 * _PROBES + 7, 9
+_NEIGHBOURS_READ, _NAMESAKES = 12, 3
+CLUES, TRAITS = 2 * _PROBES + 9, 9
 
 
 class _Direction(NamedTuple):
@@ -81,11 +82,43 @@ class Library:
         votes = [_votes(likeness[probe], heads, known) for probe in (0, _PROBES + 1)]
         described = self._described.expand(len(heads), -1)
         clues = torch.stack(
-            [*(4 * likeness), *chain(*votes), *self._next_word(hidden, described), described],
+            [
+                *(4 * likeness),
+                *chain(*votes),
+                *self._doubles(heads, likeness[0]),
+                *self._next_word(hidden, described),
+                described,
+            ],
             dim=-1,
         )
         traits = torch.stack([direction.traits for direction in known])
         return clues, torch.column_stack([traits, own.norm(dim=-1).T, self._described[heads]])
+
+    def _doubles(self, heads: Ints, like_head: Tensor) -> tuple[Tensor, Tensor]:
+        """For a thing that the graph holds twice: how like a neighbour's name each node's is, and
+        how like the head's name is that of a node next to it."""
+        query, neighbours = self._graph.around(heads)
+        place = np.arange(len(query)) - np.searchsorted(query, query)
+        read = place < _NEIGHBOURS_READ
+        alike = self._nodes[0, neighbours[read]] @ self._nodes[0].T
+        alike[np.arange(len(alike)), neighbours[read]] = 0
+        rows = torch.as_tensor(query[read], dtype=torch.int64, device=self._device)
+        like_neighbour = torch.zeros_like(like_head).scatter_reduce_(
+            0, rows[:, None].expand_as(alike), alike, "amax"
+        )
+
+        closeness, namesakes = like_head.topk(min(_NAMESAKES, like_head.shape[1]))
+        namesake, beside = self._graph.around(namesakes.flatten().cpu().numpy())
+        cells = torch.as_tensor(
+            namesake // namesakes.shape[1] * np.int64(self._graph.nodes) + beside,
+            device=self._device,
+        )
+        by_namesake = (
+            torch.zeros_like(like_head)
+            .flatten()
+            .scatter_reduce_(0, cells, closeness.flatten()[namesake], "amax")
+        )
+        return 3 * like_neighbour**2, 3 * by_namesake.view_as(like_head) ** 2
 
     def _next_word(self, hidden: Tensor | None, like: Tensor) -> list[Tensor]:
         """How well each name would continue the instruction: standardised, and as a log-share."""
