@@ -37,8 +37,7 @@ class Connection:
 
     @classmethod
     def from_file(cls, path: Path) -> "Connection":
-        """The file stands alone: mixing in the environment could send one server's password to
-        another."""
+        """Ignores the environment, whose password may be meant for another server."""
         from dotenv import dotenv_values
 
         with opened(path) as file:

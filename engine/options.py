@@ -16,8 +16,7 @@ def _check(holds: bool, message: str) -> None:
 
 
 class Query(NamedTuple):
-    """Nodes by key or name. The end to predict is None or "?";
-    with both given, the fact is scored."""
+    """Nodes by key or name. The end to predict is None or "?". A whole fact is scored."""
 
     head: str | None
     relation: str

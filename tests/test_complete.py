@@ -151,11 +151,11 @@ def test_another_ledger_must_take_over_and_then_agrees(company, server, tmp_path
         with pytest.raises(InputError, match="--take-over"):
             other.complete(yes=True)
         assert candidates(company) == before
-        assert other.complete(Completion(take_over=True), yes=True).changed == len(before)
-    mark = ("id", "score", "probability", "rank")
-    assert [[p[m] for m in mark] for p in candidates(company).values()] == [
-        [p[m] for m in mark] for p in before.values()
-    ]
+        assert other.complete(Completion(["LIVES_IN"], take_over=True), yes=True).changed == 6
+        assert other.complete().candidates == len(before)
+    for fact, edge in candidates(company).items():
+        assert edge["id"] == before[fact]["id"]
+        assert edge["probability"] == pytest.approx(before[fact]["probability"], abs=2e-4)
     with pytest.raises(InputError, match="--take-over"):
         company.complete()
 

@@ -89,8 +89,7 @@ class Engine:
         relation_names: Path | str | None = None,
         yes: bool = False,
     ) -> Loaded:
-        """Adds files to the database. `yes` allows that where the database is yours and holds
-        data."""
+        """Adds files to the database. One of yours that already holds data needs `yes`."""
         from engine.pipelines import load
 
         texts = (Path(path) if path else None for path in (names, relation_names))
@@ -127,8 +126,7 @@ class Engine:
         return ingested
 
     def snapshot(self, *, refresh: bool = True) -> Snapshot:
-        """The graph as arrays, ingested again if anyone has written since,
-        unless `refresh` is off."""
+        """The graph as arrays, and with `refresh`, ingested again if anyone has written."""
         return self._space.snapshot(refresh=refresh)
 
     def tensors(self, device: str = "cpu") -> GraphTensors:

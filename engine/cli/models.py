@@ -99,7 +99,9 @@ def complete(
             as_json=as_json,
             columns=("action", "head", "relation", "tail", "probability"),
         )
-    print_result(replace(completed, changes=()), as_json, summary(completed))
+    few = completed.candidates < 10 and options.min_probability >= Completion.min_probability
+    hint = " A lower `--min-probability` would keep more." if few else ""
+    print_result(replace(completed, changes=()), as_json, summary(completed) + hint)
 
 
 def summary(completed: Completed) -> str:

@@ -1,5 +1,4 @@
-"""Benchmark folders: triple tables named `train`, `valid`, `test`,
-and perhaps `graph` and `filter`."""
+"""Benchmark folders: the triple tables `train`, `valid`, `test`, `graph` and `filter`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -28,8 +28,7 @@ def hide_pairs(facts: Triples, share: float, seed: int) -> Split:
 
 
 def held_out(facts: Triples, seed: int) -> Split:
-    """The tenth of a user's graph that evaluation asks for,
-    and that training therefore never sees."""
+    """The tenth of a user's graph that evaluation asks for, and so training never sees."""
     return hide_pairs(facts, 0.1, seed)
 
 

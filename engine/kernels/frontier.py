@@ -114,8 +114,7 @@ class Frontier:
 
 @njit(nogil=True, cache=True)
 def fan_classes(graph: Adjacency) -> Ints:
-    """For each edge, one small number that tells how many like it leave its source and enter its
-    target."""
+    """For each edge, a class for how many like it leave its source and enter its target."""
     size_class = np.empty(len(graph.run_direction), np.int16)
     for run in range(len(size_class)):
         size = graph.run_edges[run + 1] - graph.run_edges[run]
@@ -225,11 +224,8 @@ def _advance(
 ) -> tuple[Ints, Ints, tuple[Ints, Ints, Ints, Ints]]:  # fmt: skip
     queries = len(slots)
     rows, offsets = np.empty(queries * node_budget, np.int32), np.zeros(queries + 1, np.int64)
-    target, source = (
-        np.empty(queries * edge_budget + 1, np.int32),
-        np.empty(queries * edge_budget + 1, np.int32),
-    )
-    relation, scale = np.empty_like(target), np.empty_like(target)
+    target = np.empty(queries * edge_budget + 1, np.int32)
+    source, relation, scale = np.empty_like(target), np.empty_like(target), np.empty_like(target)
     next_row, edges = table.held_count.sum(), 0
     for query, slot in enumerate(slots):
         own = slice(sender_offsets[query], sender_offsets[query + 1])

@@ -27,8 +27,7 @@ class Edges(NamedTuple):
 def pass_messages(
     states: Tensor, relations: Tensor, scales: Tensor, edges: Edges, targets: int
 ) -> Tensor:
-    """DistMult messages, summed: `out[target] += states[source] * relations[relation] *
-    scales[scale]`.
+    """Summed DistMult: `out[target] += states[source] * relations[relation] * scales[scale]`.
 
     All operands are [rows, width], and so is the result, with `targets` rows.
     """
@@ -36,8 +35,7 @@ def pass_messages(
 
 
 class _PassMessages(torch.autograd.Function):
-    """The product is symmetric in its factors,
-    so each gradient is the same sum with roles swapped."""
+    """The product is symmetric, so each gradient is the same sum with two roles swapped."""
 
     @staticmethod
     def forward(ctx: Any, edges: Edges, targets: int, *factors: Tensor) -> Tensor:

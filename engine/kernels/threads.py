@@ -17,11 +17,12 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _thread = threading.local()
+_starting = threading.Lock()
 
 
 def spare_cores() -> int:
-    """The cores that this thread may spread work over: torch's setting, or 1 inside the pool."""
-    return torch.get_num_threads()
+    """The cores that this thread may spread work over."""
+    return 1 if getattr(_thread, "pooled", False) else _shared_pool()[1]
 
 
 def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
@@ -29,11 +30,11 @@ def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterat
     if getattr(_thread, "pooled", False):
         yield from map(work, tasks)
         return
-    cores = spare_cores()
+    pool, cores = _shared_pool()
     pending: deque[Future[Result]] = deque()
     try:
         for task in tasks:
-            pending.append(_pool(cores).submit(work, task))
+            pending.append(pool.submit(work, task))
             if len(pending) > 4 * cores:
                 yield pending.popleft().result()
         while pending:
@@ -43,8 +44,14 @@ def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterat
             future.cancel()
 
 
+def _shared_pool() -> tuple[ThreadPoolExecutor, int]:
+    with _starting:
+        return _start_pool()
+
+
 @cache
-def _pool(cores: int) -> ThreadPoolExecutor:
+def _start_pool() -> tuple[ThreadPoolExecutor, int]:
+    cores = torch.get_num_threads()
     everyone = threading.Barrier(cores)
 
     def enlist(_: int) -> None:
@@ -57,4 +64,4 @@ def _pool(cores: int) -> ThreadPoolExecutor:
     pool = ThreadPoolExecutor(cores, thread_name_prefix="engine")
     list(pool.map(enlist, range(cores)))
     torch.set_num_threads(cores)  # the last value set is what the application's new threads get
-    return pool
+    return pool, cores

@@ -132,6 +132,9 @@ class Job:
             outcome.candidates = plan.unchanged + outcome.tally.added + outcome.tally.changed
             outcome.skipped += len(rows.ids) - outcome.candidates
 
+        if run and options.take_over:  # including those outside this run's scope
+            edits.take_over(self._database, run.graph, self._stamp.ledger)
+
     def _propose(self, reporter: Reporter, outcome: Outcome) -> Ranked:
         options, graph = self._options, self.snapshot.adjacency
         ranked = merge(self._shards.results(options.max_minutes, reporter, outcome.coverage))

@@ -35,8 +35,7 @@ class Habits:
         return self._like_any(self._observe(direction)[0])
 
     def can_answer(self, direction: int, head_label_set: int) -> Mask:
-        """[label sets]. A head unlike any seen is left to the model,
-        among the known kinds of answer."""
+        """[label sets]. A head unlike any seen may have any known kind of answer."""
         heads, answers, _ = self._observe(direction)
         alike = self._like(head_label_set)[heads]
         return self._like_any(answers[alike] if alike.any() else answers)

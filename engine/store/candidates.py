@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -34,8 +35,7 @@ class Stamp:
 
 
 class Rows(NamedTuple):
-    """Candidates as parallel arrays. `heads` and `tails` are snapshot nodes,
-    or -1 if outside it."""
+    """Candidates as parallel arrays. An end is a snapshot node, or -1 if it is outside it."""
 
     ids: Any  # of str
     heads: Ints
@@ -85,30 +85,32 @@ def check_ownership(database: Database, stamp: Stamp, *, take_over: bool) -> Non
         if ledger != stamp.ledger and not take_over:
             raise InputError(
                 f"Another ledger wrote the candidates of graph {stamp.graph!r} in "
-                f"{database.description}; "
-                "pass `--take-over` to replace them, or use another `--graph`."
+                f"{database.description}; pass `--take-over` to replace them, "
+                "or use another `--graph`."
             )
 
 
 def read_existing(database: Database, anchors: Anchors, stamp: Stamp) -> Existing:
-    def columns(page: Any) -> list[Any]:
-        ledger, _, model, relation, edges, ids, heads, tails, ranks, scores, probabilities = page
-        return [
-            np.array(ids, object), anchors.nodes_at(heads), np.full(len(ids), relation, object),
-            anchors.nodes_at(tails), np.array(ranks, np.int64), np.array(scores),
-            np.array(probabilities),
-            np.array(edges, np.int64),
-            np.full(len(ids), (ledger, model) == (stamp.ledger, stamp.model)),
-        ]  # fmt: skip
+    def digest(page: Any) -> list[Any]:
+        count = len(page["ids"])
+        rows = Rows(
+            np.array(page["ids"], object),
+            anchors.nodes_at(page["heads"]),
+            np.full(count, page["relation"], object),
+            anchors.nodes_at(page["tails"]),
+            np.array(page["ranks"], np.int64),
+            np.array(page["scores"]),
+            np.array(page["probabilities"]),
+        )
+        current = page["ledger"] == stamp.ledger and page["model"] == stamp.model
+        return [*rows, np.array(page["edges"], np.int64), np.full(count, current)]
 
-    query, count = (
-        statement("candidates/existing"),
-        database.read(statement("candidates/count"))[0][0],
+    wanted = database.read(statement("candidates/count"))[0][0] // _ROWS_A_PAGE + 1
+    pages = database.pages(
+        statement("candidates/existing"), digest, graph=stamp.graph, pages=wanted
     )
-    pages = database.pages(query, columns, graph=stamp.graph, pages=count // _ROWS_A_PAGE + 1)
-    *rows, edges, current = map(
-        np.concatenate, zip(columns([""] * 4 + [[]] * 7), *pages, strict=True)
-    )
+    nothing = digest(defaultdict(list, relation=""))  # gives the columns their types
+    *rows, edges, current = map(np.concatenate, zip(nothing, *pages, strict=True))
     return Existing(Rows(*rows), edges, current)
 
 
@@ -232,8 +234,7 @@ def _ends(anchors: Anchors, rows: Rows) -> dict[str, Any]:
 
 
 def _migrate_schema(database: Database) -> None:
-    """Every step can be repeated. None is needed for a right result,
-    so a role may lack the right."""
+    """Steps can be repeated. None is needed for a right result, so a role may be denied them."""
     for step in sorted((MIGRATIONS / "neo4j").glob("*.cypher")):
         with suppress(Forbidden):
             database.write(step.read_text(encoding="utf-8"))

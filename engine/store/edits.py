@@ -81,13 +81,22 @@ def withdraw(
 
 
 def purge(database: Database, graph: str | None) -> int:
-    removed = 0
-    while done := database.write(statement("candidates/purge"), graph=graph)[0]["done"]:
-        removed += done
+    removed = _until_none_is_left(database, "candidates/purge", graph=graph)
     if graph is None:
         with suppress(Forbidden):  # such a role cannot have made the index either
             database.write(statement("candidates/drop_index"))
     return removed
+
+
+def take_over(database: Database, graph: str, ledger: str) -> None:
+    _until_none_is_left(database, "candidates/take_over", graph=graph, ledger=ledger)
+
+
+def _until_none_is_left(database: Database, name: str, **parameters: Any) -> int:
+    total = 0
+    while done := database.write(statement(name), **parameters)[0]["done"]:
+        total += done
+    return total
 
 
 def _decided_facts(

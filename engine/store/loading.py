@@ -128,8 +128,7 @@ def check_script(database: Database, script: Sequence[Statement]) -> list[bool]:
 
 
 def run_script(database: Database, script: Sequence[Statement], alone: Sequence[bool]) -> None:
-    """Neighbouring statements share a transaction,
-    so a script of plain writes is all or nothing."""
+    """Neighbouring statements share a transaction, so plain writes are all or nothing."""
 
     def run(runner: Transaction | neo4j.Session, statements: Sequence[Statement]) -> None:
         for place, text in statements:

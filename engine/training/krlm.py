@@ -42,8 +42,7 @@ def objectives(
 
 
 def _reworded(texts: Texts, origin: Origin, rng: np.random.Generator) -> Texts:
-    """Real graphs often have names only, or one word for a node's kind;
-    and a double's name varies."""
+    """As in real graphs: often names only, or one word for a node's kind; doubles' names vary."""
     words = [
         re.findall(r"\w{4,}", description.lower()) or [""] for description in texts.descriptions
     ]

@@ -39,8 +39,7 @@ class Backbone(nn.Module):
 
     @cached_property
     def meanings(self) -> Tensor:
-        """[vocabulary, up to 384]: the embedding table, centred and whitened,
-        for comparing texts."""
+        """[vocabulary, up to 384]: the embedding table, whitened for comparing texts."""
         centred = self.embeddings.float().cpu() - self.embeddings.float().mean(dim=0).cpu()
         variances, axes = torch.linalg.eigh(centred.T @ centred)
         return nn.functional.normalize(

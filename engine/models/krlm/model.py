@@ -16,7 +16,8 @@ from engine.models.krlm.attention import MemoryLayer, Pass
 from engine.models.krlm.backbone import Backbone
 from engine.models.krlm.config import KrlmConfig
 from engine.models.krlm.instruction import Instruction, Wording, entity_word
-from engine.models.krlm.reading import Library, Reader
+from engine.models.krlm.library import Library
+from engine.models.krlm.reader import Reader
 from engine.models.krlm.vocabulary import padded
 from engine.models.krlm.words import WordEmbedding
 from engine.models.texts import Texts
