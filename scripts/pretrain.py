@@ -23,7 +23,9 @@ STAGES = {
     "structure": "structure --start=base.safetensors --hide-pairs=0 --steps=1200 --seed=1",
     # Most of what text teaches needs no transformer, and comes much faster without.
     "reader": "krlm --start=structure.safetensors --ablation=no-transformer --steps=1000 --seed=0",
-    "krlm": "krlm --start=reader.safetensors --precision=bf16 --steps=700 --seed=1",
+    "krlm": "krlm --start=reader.safetensors --precision=bf16 --steps=400 --seed=1",
+    # Not shipped: two networks and no text, to measure what the language model adds.
+    "control": "krlm --start=structure.safetensors --ablation=no-language-model --steps=1000",
 }
 
 

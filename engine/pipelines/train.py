@@ -19,6 +19,7 @@ from engine.models.encoder import config as encoder_config
 from engine.models.encoder.config import EncoderConfig
 from engine.models.encoder.model import Encoder
 from engine.models.krlm import config as krlm_config
+from engine.models.krlm.model import Krlm
 from engine.models.texts import Texts
 from engine.options import ModelChoice, Training
 from engine.pipelines import weights
@@ -84,15 +85,11 @@ def _train(
         objectives = krlm.objectives(
             network, graphs, [texts() for _, texts in sources], choice.seed, general=general
         )
-    if inherited == set(trainable(network)):
-        schedule = Schedule(options.minutes, options.steps, _RATE_OF_ADAPTING)
-    else:
-        schedule = Schedule(
-            options.minutes,
-            options.steps,
-            _RATE_OF_NEW_PARTS,
-            krlm.PRETRAINED_PARTS if inherited else (),
-        )
+    # New parts learn fast, and must not drag the pretrained networks along while they are wrong.
+    gentle = krlm.PRETRAINED_PARTS if inherited and inherited != set(trainable(network)) else ()
+    only_networks = isinstance(network, Krlm) and all(name.startswith(gentle) for name in inherited)
+    rate = _RATE_OF_NEW_PARTS if only_networks or not inherited else _RATE_OF_ADAPTING
+    schedule = Schedule(options.minutes, options.steps, rate, gentle)
 
     # Only the very same training may pick an interrupted one up.
     recipe = hashlib.sha256(

@@ -26,7 +26,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="the benchmark folders")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
 parser.add_argument("--peer", help="given a folder, ranks some of it and prints {queries, seconds}")
+parser.add_argument("--control", action="append", default=[], help="a model to set beside KRLM")
 arguments = parser.parse_args()
-with Bench(arguments.data, arguments.peer) as bench:
+with Bench(arguments.data, arguments.peer, arguments.control) as bench:
     for suite in [SUITES[name] for name in arguments.suites or SUITES]:
         suite(bench)

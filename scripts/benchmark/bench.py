@@ -14,8 +14,8 @@ from engine import Engine
 
 
 class Bench:
-    def __init__(self, data: Path, peer: str | None) -> None:
-        self.data, self.peer = data, peer
+    def __init__(self, data: Path, peer: str | None, controls: list[str]) -> None:
+        self.data, self.peer, self.controls = data, peer, controls
         self._home = tempfile.TemporaryDirectory()
         for name in [name for name in os.environ if name.startswith(("NEO4J_", "ENGINE_LEDGER"))]:
             del os.environ[name]  # the suites empty the database

@@ -10,17 +10,14 @@ from scripts.benchmark.bench import Bench, command, report
 from scripts.benchmark.ranking import FAMILIES
 
 SAMPLE = 300  # triples a set
-ABLATION_STEPS, FINE_TUNING_STEPS = 40, 60
+ABLATION_STEPS, FINE_TUNING_STEPS = 30, 60
 KRLM = ModelChoice("krlm", precision="bf16")
 
 
 def zero_shot(bench: Bench) -> None:
     names_only = ModelChoice("krlm", precision="bf16", descriptions=False)
-    for label, choice in {
-        "structure": ModelChoice(),
-        "krlm": KRLM,
-        "krlm, names only": names_only,
-    }.items():
+    choices = {"structure": ModelChoice(), "krlm": KRLM, "krlm, names only": names_only}
+    for label, choice in (choices | {path: ModelChoice(path) for path in bench.controls}).items():
         compare(bench, label, choice)
 
 
