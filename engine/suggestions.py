@@ -23,8 +23,12 @@ def near(wanted: str, known: Sequence[str], most: int = 5) -> list[int]:
         score_cutoff=60,
     )
     # WRatio rates every substring alike, so whole-string likeness settles the order.
-    found.sort(key=lambda match: -match[1] - fuzz.ratio(wanted.casefold(), match[0].casefold()))
-    return [position for _, _, position in found[:most]]
+    likeness = {
+        position: partial + fuzz.ratio(wanted.casefold(), name.casefold())
+        for name, partial, position in found
+    }
+    ranked = sorted(likeness, key=likeness.__getitem__, reverse=True)[:most]
+    return [position for position in ranked if likeness[position] >= 0.75 * likeness[ranked[0]]]
 
 
 def unknown(what: str, wanted: str, known: Sequence[str]) -> InputError:

@@ -127,6 +127,6 @@ class Ranker:
             -np.log(-np.expm1(log_share)),  # tells 0.9 from 0.999
             np.log(self.prior.missing(int(triples[0, 1]))[triples[:, 0]]),
             np.clip(stirred, -10, 10),  # how much the head raises anything above its popularity
-            np.clip(log_totals, -20, 20),
+            np.clip(log_totals, -60, 60),
         ]
         return np.stack(clues, axis=1, dtype=np.float32)
