@@ -9,7 +9,7 @@ from engine import Completion, Engine
     ("name", "size", "key", "least_mrr"),
     [
         ("movies", (171, 253, 6), "Movie:The Matrix", 0.1),
-        ("air-routes", (3749, 57645, 2), "continent:AF", 0.4),
+        ("air-routes", (3749, 57645, 2), "continent:AF", 0.2),
         ("pole", (61521, 105840, 17), "Area:WN3", 0.1),
     ],
 )

@@ -76,7 +76,7 @@ class Release:
                 "or set NEO4J_URI to a server of your own."
             ) from error
         staged = work / "jars"
-        staged.mkdir(exist_ok=True)
+        staged.mkdir(parents=True, exist_ok=True)
         digest = hashlib.sha256()
         for jar in sorted(jars, key=lambda jar: jar.name):
             digest.update(hashlib.sha256(Path(shutil.copy(jar, staged)).read_bytes()).digest())
