@@ -1,6 +1,6 @@
 """An immutable, memory-mapped copy of a graph. docs/formats.md describes its files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -62,6 +62,10 @@ class Snapshot:
         if len(alike) != 1:
             raise unknown("relation", name, self.relations)
         return alike[0]
+
+    def locate_relations(self, names: Iterable[str]) -> Ints:
+        """The relation with each exact name, or -1."""
+        return np.array([self._relation_numbers.get(name, -1) for name in names], np.int32)
 
     @cached_property
     def _relation_numbers(self) -> dict[str, int]:

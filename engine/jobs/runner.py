@@ -25,8 +25,7 @@ def check_request(space: Workspace, request: Request, *, confirmed: bool) -> Non
             raise ConfirmationNeeded(
                 f"This adds PREDICTED relationships to {database.description}, which your own "
                 "patterns that name no type will match and which make a plain DELETE of their "
-                "nodes "
-                "fail; pass `--yes` to agree, or `--output FILE` to leave the database alone."
+                "nodes fail; pass `--yes` to agree, or `--output FILE` to leave the database alone."
             )
         space.ledger.record_consent(database.id)
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 from engine.arrays import Mask
 from engine.errors import InputError
 from engine.files.exports import write_table
-from engine.graph.adjacency import Adjacency
 from engine.options import Request
 from engine.pipelines.filters import limits_for, still_missing
 from engine.pipelines.review import decided_facts
@@ -105,9 +104,8 @@ class Job:
         existing = candidates.read_existing(self._database, anchors, self._stamp)
         scope = self._in_scope(existing.rows)
         if outcome.coverage.answered < outcome.coverage.planned:
-            scope &= ~self._still_possible(
-                existing.rows
-            )  # the queries behind the rest were not asked
+            # The queries behind the rest were not asked.
+            scope &= ~self._still_possible(existing.rows)
         plan = candidates.plan(rows, existing, scope)
         outcome.unchanged = plan.unchanged
         planned = Tally(len(plan.add.ids), len(plan.change.ids), len(plan.retire.ids))
@@ -136,13 +134,11 @@ class Job:
             edits.take_over(self._database, run.graph, self._stamp.ledger)
 
     def _propose(self, reporter: Reporter, outcome: Outcome) -> Ranked:
-        options, graph = self._options, self.snapshot.adjacency
+        options = self._options
         ranked = merge(self._shards.results(options.max_minutes, reporter, outcome.coverage))
         ranked = ranked.take(np.flatnonzero(ranked.probability >= options.min_probability))
         # Only now, so that a decision does not outdate the shards.
-        decided = Adjacency.from_facts(
-            decided_facts(self.snapshot, self._space.decided()), graph.nodes, graph.relations
-        )
+        decided = decided_facts(self.snapshot, self._space.decided())
         ranked = ranked.take(np.flatnonzero(~decided.states(ranked.facts))[: options.limit])
         missing = still_missing(self._fitted, ranked.facts)
         outcome.skipped = int(np.count_nonzero(~missing))
@@ -150,14 +146,8 @@ class Job:
 
     def _still_possible(self, rows: Rows) -> Mask:
         """Whether each existing candidate is inside the graph and has not become a fact."""
-        numbers = {name: number for number, name in enumerate(self.snapshot.relations)}
-        facts = np.column_stack(
-            [
-                rows.heads,
-                np.array([numbers.get(name, -1) for name in rows.relations], int),
-                rows.tails,
-            ]
-        )
+        relations = self.snapshot.locate_relations(rows.relations)
+        facts = np.column_stack([rows.heads, relations, rows.tails])
         return (facts >= 0).all(axis=1) & ~self.snapshot.adjacency.states(np.maximum(facts, 0))
 
     def _in_scope(self, rows: Rows) -> Mask:

@@ -34,9 +34,7 @@ def on_graph(
     graph, texts = snapshot.adjacency, partial(snapshot_texts, snapshot)
     visible, hidden = held_out(graph.facts(), model.choice.seed)
     # A model would be graded on finding its own predictions again.
-    accepted = Adjacency.from_facts(
-        decided_facts(snapshot, decisions, as_accepted=True), graph.nodes, graph.relations
-    )
+    accepted = decided_facts(snapshot, decisions, as_accepted=True)
     hidden = hidden[~accepted.states(hidden)]
     if not len(hidden) or not len(visible):
         raise InputError(

@@ -26,8 +26,7 @@ def limits_for(fitted: Fitted, filters: Filters, decisions: Sequence[Decision] =
         return chosen
 
     joined = _joined_by(fitted, filters.unless) if filters.unless else None
-    graph, facts = fitted.snapshot.adjacency, decided_facts(fitted.snapshot, decisions)
-    decided = Adjacency.from_facts(facts, graph.nodes, graph.relations) if len(facts) else None
+    decided = decided_facts(fitted.snapshot, decisions) if decisions else None
     return Limits(filters.top, mask(filters.heads), mask(filters.tails), joined, decided)
 
 

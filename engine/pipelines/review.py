@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Ints, Triples
+from engine.arrays import Ints
 from engine.errors import InputError
 from engine.files.property_graph import check_name
+from engine.graph.adjacency import Adjacency
 from engine.graph.snapshot import Snapshot
 from engine.pipelines.context import anchors_of
 from engine.pipelines.workspace import Workspace
@@ -138,15 +139,12 @@ def rekey(space: Workspace, decisions: Sequence[Decision], old: Snapshot, new: S
 
 def decided_facts(
     snapshot: Snapshot, decisions: Sequence[Decision], *, as_accepted: bool = False
-) -> Triples:
+) -> Adjacency:
     """Those of the decided facts that the snapshot has the nodes and the relation for."""
-    numbers = {name: number for number, name in enumerate(snapshot.relations)}
-    relations = [
-        numbers.get((one.accepted_as or "") if as_accepted else one.relation, -1)
-        for one in decisions
-    ]
-    facts = np.insert(_ends(snapshot, decisions), 1, relations, axis=1)
-    return facts[(facts >= 0).all(axis=1)]
+    names = ((one.accepted_as or "") if as_accepted else one.relation for one in decisions)
+    facts = np.insert(_ends(snapshot, decisions), 1, snapshot.locate_relations(names), axis=1)
+    graph = snapshot.adjacency
+    return Adjacency.from_facts(facts[(facts >= 0).all(axis=1)], graph.nodes, graph.relations)
 
 
 def _apply(space: Workspace, decisions: Sequence[Decision]) -> None:
