@@ -3,10 +3,21 @@
 from engine.api.engine import Engine
 from engine.connection import Connection
 from engine.errors import ConfirmationNeeded, EngineError, InputError
-from engine.options import Completion, Filters, ModelChoice, Query, Selection, Training
+from engine.options import (
+    Asking,
+    Completion,
+    Filters,
+    ModelChoice,
+    NewNode,
+    Query,
+    Question,
+    Selection,
+    Training,
+)
 from engine.progress import Reporter
 
 __all__ = [
+    "Asking",
     "Completion",
     "ConfirmationNeeded",
     "Connection",
@@ -15,7 +26,9 @@ __all__ = [
     "Filters",
     "InputError",
     "ModelChoice",
+    "NewNode",
     "Query",
+    "Question",
     "Reporter",
     "Selection",
     "Training",

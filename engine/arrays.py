@@ -1,5 +1,7 @@
 """Names for the array types that cross module borders, and the ragged-array idioms they share."""
 
+import hashlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,14 @@ def spans(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     return owner, np.arange(offsets[-1]) + (starts - offsets[:-1])[owner]
 
 
+def evenly(starts: Ints, stops: Ints, most: Ints | int) -> tuple[Ints, Ints]:
+    """`spans`, with each range thinned to at most `most` items."""
+    sizes = stops - starts
+    taken = np.minimum(sizes, most)
+    owner, nth = spans(0 * taken, taken)
+    return owner, starts[owner] + nth * sizes[owner] // taken[owner]
+
+
 def firsts(ordered: NDArray[Any]) -> Ints:
     """Where each stretch of equal values starts."""
     changes = np.ones(len(ordered), bool)
@@ -50,3 +60,22 @@ def scramble(values: Ints) -> NDArray[np.uint64]:
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return mixed ^ (mixed >> np.uint64(31))
+
+
+def slices(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def digests(texts: Iterable[str]) -> Ints:
+    """A 64-bit hash of each text, the same in every process."""
+    hashes = (hashlib.blake2s(text.encode(errors="replace"), digest_size=8) for text in texts)
+    return np.frombuffer(bytearray().join(one.digest() for one in hashes), "<i8")
+
+
+def locate(wanted: Ints, known: Ints) -> Ints:
+    """Where each wanted value is among the known ones, or -1."""
+    if not len(known):
+        return np.full(len(wanted), -1)
+    order = np.argsort(known)
+    found = order[np.searchsorted(known[order], wanted) % len(known)]
+    return np.where(known[found] == wanted, found, -1)

@@ -1,5 +1,6 @@
 """Where state lives. It is filed under the id of the database that it came from."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass
@@ -46,7 +47,11 @@ class GraphHome:
 
     def models(self) -> dict[str, Path]:
         paths = (self.root / "models").glob("[!.]*.safetensors")
-        return {re.sub(r"\^(.)", lambda mark: mark[1].upper(), path.stem): path for path in paths}
+        return {self.model_name(path): path for path in paths}
+
+    @staticmethod
+    def model_name(path: Path) -> str:
+        return re.sub(r"\^(.)", lambda mark: mark[1].upper(), path.stem)
 
     def lock(self, activity: str) -> FileLock:
         """Keeps other threads and processes from the same activity on this graph."""
@@ -73,3 +78,8 @@ class Home:
         return GraphHome(
             self.folder("databases", folder_name(database_id.lower(), "database")), name
         )
+
+    def dataset(self, folder: Path) -> GraphHome:
+        """What was trained or embedded for a benchmark folder."""
+        place = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
+        return GraphHome(self.folder("datasets", place), "default")

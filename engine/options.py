@@ -1,5 +1,6 @@
 """What callers can choose. Light to import, because the command line reads its defaults here."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,11 +9,23 @@ from typing import Any, Literal, NamedTuple
 from engine.errors import InputError
 
 MAX_TOP = 10_000
+MAX_HOPS, MAX_PATHS, MAX_QUESTION = 6, 100, 1000
 
 
 def _check(holds: bool, message: str) -> None:
     if not holds:
         raise InputError(message)
+
+
+@dataclass(frozen=True)
+class NewNode:
+    """A node that is not in the database. Edges are pairs of a relation and a key or name."""
+
+    name: str
+    text: str = ""
+    edges_to: Sequence[tuple[str, str]] = ()
+    edges_from: Sequence[tuple[str, str]] = ()
+    labels: Sequence[str] = ()  # default: those usual for its edges and for what is asked
 
 
 class Query(NamedTuple):
@@ -21,6 +34,48 @@ class Query(NamedTuple):
     head: str | None
     relation: str
     tail: str | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    id: Any = None  # given back with the answer
+    topics: Sequence[str] = ()  # keys or names; default: found in the text
+    # For training and evaluation:
+    answers: Sequence[str] = ()
+    route: Sequence[str] = ()  # relations from the topic to the answers; `~r` walks `r` backwards
+    graph: Sequence[Sequence[str]] = ()  # triples, in a benchmark that gives each question its own
+
+    def __post_init__(self) -> None:
+        _check(bool(self.text.strip()), "The question is empty; write one.")
+        _check(
+            len(self.text) <= MAX_QUESTION,
+            f"The question has {len(self.text):,} characters; keep it to {MAX_QUESTION:,}.",
+        )
+
+
+@dataclass(frozen=True)
+class Asking:
+    hops: int = 3
+    paths: int = 10  # K: the routes that the second stage weighs
+    use_predicted: float | None = None  # also walk predicted edges that are at least this likely
+    timeout: float = 10  # seconds, for each query to Neo4j
+    # The second stage: `evidence`, `top`, or a language model by its Hugging Face name or folder,
+    # or by its name at the OpenAI-compatible `endpoint`.
+    reader: str = "evidence"
+    endpoint: str | None = None
+
+    def __post_init__(self) -> None:
+        _check(1 <= self.hops <= MAX_HOPS, f"`hops` is {self.hops}; choose from 1 to {MAX_HOPS}.")
+        _check(
+            1 <= self.paths <= MAX_PATHS, f"`paths` is {self.paths}; choose from 1 to {MAX_PATHS}."
+        )
+        _check(0 <= (self.use_predicted or 0) <= 1, "The least probability must be from 0 to 1.")
+        _check(self.timeout > 0, "The timeout must be more than 0 seconds.")
+        _check(
+            not self.endpoint or self.reader not in ("evidence", "top"),
+            "An endpoint needs a model; give its name there as `--reader`.",
+        )
 
 
 @dataclass(frozen=True)
@@ -75,9 +130,18 @@ class Completion:
     output: Path | None = None  # a .csv or .parquet file, instead of the database
     take_over: bool = False  # replace candidates that another ledger wrote
     max_minutes: float | None = None  # of scoring; the next run carries on
+    emerging: bool = False  # only nodes that are new since the last run, or have few edges
+    incremental: bool = (
+        False  # only queries that changes since the last run affect; ticks always are
+    )
+    ray: str | None = None  # the address of a cluster to score on
 
     def __post_init__(self) -> None:
         _check(0 <= self.min_probability <= 1, "The least probability must be from 0 to 1.")
+        _check(
+            self.ray is None or bool(re.fullmatch(r"auto|\S+:\d{1,5}", self.ray)),
+            "That is not a Ray address; write it like 10.0.0.1:6379, or `auto`.",
+        )
         _check(self.limit >= 1, "The limit on candidates must be at least 1.")
         _check(self.max_queries is None or self.max_queries >= 1, "Ask at least 1 query.")
         _check(self.max_minutes is None or self.max_minutes > 0, "The minutes must be more than 0.")
@@ -125,6 +189,7 @@ class Training:
     backbone: str | None = None  # KRLM's language model: a Hugging Face name, or a folder
     ablations: Sequence[str] = ()
     hide_pairs: float = 0.1  # the share of `structure`'s whole-graph episodes that hide by pair
+    questions: Path | None = None  # for gcr, with answers; default: made up from the graph
 
     def __post_init__(self) -> None:
         _check(self.minutes > 0, "The minutes of training must be more than 0.")

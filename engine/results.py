@@ -75,6 +75,48 @@ class Failed:
 
     query: Sequence[str | None]
     error: str
+    id: Any = None  # of a question
+
+
+@dataclass(frozen=True)
+class Answer:
+    key: str
+    name: str
+
+
+@dataclass(frozen=True)
+class FoundPath:
+    edges: Sequence[tuple[str, str, str]]  # (head key, relation, tail key), as stored
+    text: str
+    score: float
+    predicted: bool  # whether any edge is; `text` says which
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A chunk, document or community that mentions nodes of the paths."""
+
+    key: str | None  # None if the graph's selection leaves it out
+    label: str
+    document: str | None
+    text: str | None
+
+
+@dataclass(frozen=True)
+class Refusal:
+    code: Literal["no_entity", "no_path", "unsupported", "no_answer"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Answered:
+    id: Any
+    question: str
+    answers: Sequence[Answer] = ()
+    paths: Sequence[FoundPath] = ()
+    refusal: Refusal | None = None
+    sources: Sequence[Passage] = ()
+    truncated: bool = False  # there may be more answers than a limit allowed
 
 
 @dataclass(frozen=True)
@@ -115,11 +157,23 @@ class Evaluated:
 
 
 @dataclass(frozen=True)
+class Graded:
+    hits_at_1: float  # the first answer is right
+    hit: float  # any is
+    f1: float
+    faithfulness: float | None  # the share of returned edges that the graph has
+    refused: float
+    questions: int
+    seconds_a_question: float  # the median, on one core
+
+
+@dataclass(frozen=True)
 class Trained:
     model: str
     steps: int
     seconds: float
     loss: float
+    parameters: int  # that were trained, not counting TransE vectors
 
 
 @dataclass(frozen=True)

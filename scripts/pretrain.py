@@ -14,6 +14,7 @@ from pathlib import Path
 
 from engine.files.text import opened
 from engine.resources import WEIGHTS
+from scripts.questions.folders import write_folders
 
 SOURCES = {"fb15k-237": "freebase", "wn18rr": "wordnet", "codex-m": "wikidata"}  # and their text
 HELD_OUT = ("*/*/test.tsv.gz", "*/*/filter.tsv.gz", "transductive/*/valid.tsv.gz")
@@ -24,6 +25,7 @@ STAGES = {
     # Most of what text teaches needs no transformer, and comes much faster without.
     "reader": "krlm --start=structure.safetensors --ablation=no-transformer --steps=1000 --seed=0",
     "krlm": "krlm --start=reader.safetensors --precision=bf16 --steps=400 --seed=1",
+    "gcr": "gcr --from-scratch --precision=bf16 --steps=3500",
     # Not shipped: two networks and no text, to measure what the language model adds.
     "control": "krlm --start=structure.safetensors --ablation=no-language-model --steps=1000",
 }
@@ -53,16 +55,20 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     arguments = parser.parse_args()
     write_corpus(arguments.data, arguments.work)
+    questions = write_folders(
+        arguments.data, arguments.work, arguments.work.resolve() / "questions"
+    )
     for stage, options in STAGES.items():
         output = f"{stage}.safetensors"
         if not (arguments.work / output).exists():
-            command = ["train", *options.split(), *(f"--dataset={source}" for source in SOURCES)]
+            sources = questions if stage == "gcr" else SOURCES
+            command = ["train", *options.split(), *(f"--dataset={source}" for source in sources)]
             subprocess.run(
                 [sys.executable, "-m", "engine", *command, f"--output={output}"],
                 cwd=arguments.work,
                 check=True,
             )
-    for shipped in ("structure", "krlm"):
+    for shipped in ("structure", "krlm", "gcr"):
         shutil.copyfile(
             arguments.work / f"{shipped}.safetensors", WEIGHTS / f"{shipped}.safetensors"
         )

@@ -25,7 +25,7 @@ ODD_TEXTS = Texts(ODD_NAMES * 3, ODD_NAMES[::-1] * 3, ["", "名前", "x" * 9000,
 
 
 def loaded(name, **options):
-    return Model(ModelChoice(name, device="cpu", **options), locate_model(name, None))
+    return Model(ModelChoice(name, device="cpu", **options), locate_model(name, None), None, None)
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,10 @@ import stat
 import psutil
 import pytest
 
-from engine import Engine, EngineError, Reporter
+from engine import Completion, Engine, EngineError, Reporter
 from engine.store import jars
-from tests.graphs import candidates, users_data
+from scripts.benchmark import faults
+from tests.graphs import COMPANY, candidates, users_data
 
 
 @pytest.fixture(autouse=True)
@@ -57,3 +58,10 @@ def test_jars_with_the_wrong_checksum_are_not_kept(tmp_path, write, monkeypatch)
     with pytest.raises(EngineError, match="checksum"):
         jars.Release(jars.DEFAULT_VERSION).jars(Reporter())
     assert not list(tmp_path.glob("neo4j/**/*.jar"))
+
+
+def test_runs_survive_the_death_of_the_worker_and_of_neo4j():
+    with Engine() as engine:
+        engine.cypher(COMPANY, write=True)
+        tally = faults.survive(engine, Completion(min_probability=0), count=3)
+    assert (tally["neo4j"], tally["worker"]) == (1, 2)

@@ -9,7 +9,7 @@ from engine.graph.relation_graph import RelationGraph
 from engine.graph.splits import hide_facts
 from engine.models.scores import Queries
 from engine.pipelines.models import Model, locate_model
-from engine.ranking.calibration import calibrate
+from engine.ranking.calibration import calibrate, usual_splits
 from engine.ranking.candidates import collect, merge
 from engine.ranking.habits import Habits
 from engine.ranking.ranker import Limits, Ranker
@@ -19,7 +19,7 @@ from tests.test_encoder import all_scores
 
 @pytest.fixture(scope="module")
 def ranker_for():
-    model = Model(ModelChoice(), locate_model("auto", None))
+    model = Model(ModelChoice(), locate_model("auto", None), None, None)
 
     def ranker(graph):
         habits = Habits(graph, np.zeros(graph.nodes, np.int32), [["Thing"]])
@@ -81,12 +81,11 @@ def test_probabilities_match_how_often_candidates_are_true(ranker_for):
         Adjacency.from_facts(part, 600, 1) for part in hide_facts(cliques, 0.1, rng)
     )
     ranker = ranker_for(visible)
-    answers = (
-        batch for _, batch in ranker.rank(ranker.prior.most_promising([0, 1], 1200)[0], Limits())
-    )
-    ranked = merge([collect(answers, calibrate(visible, ranker_for, 0, 1, lambda _: None))])
-    assert len(np.unique(ranked.facts, axis=0)) == len(ranked.facts)
+    queries, nodes = ranker.prior.most_promising([0, 1], 1200)[0], np.arange(600)
+    fit = calibrate(visible, nodes, usual_splits(visible.facts(), nodes, 0, 1), ranker_for, 1, id)
+    ranked = merge(collect(ranker, fit, queries, Limits(), id))
+    assert len(np.unique(ranked.triples, axis=0)) == len(ranked.triples)
     kept = ranked.probability >= 0.1
-    true = missing.holds(both_ways(ranked.facts)[: len(kept)])
+    true = missing.holds(both_ways(ranked.triples)[: len(kept)])
     assert true[kept].sum() > 0.7 * missing.edges
     assert abs(true[kept].mean() - ranked.probability[kept].mean()) < 0.1

@@ -18,13 +18,26 @@ from engine.api.servers import Servers
 from engine.connection import Connection
 from engine.errors import ConfirmationNeeded, InputError
 from engine.home import Home
-from engine.options import Completion, Filters, ModelChoice, Query, Request, Selection, Training
+from engine.options import (
+    Asking,
+    Completion,
+    Filters,
+    ModelChoice,
+    NewNode,
+    Query,
+    Question,
+    Request,
+    Selection,
+    Training,
+)
 from engine.pipelines.workspace import Workspace
 from engine.progress import Reporter
 from engine.results import (
+    Answered,
     Completed,
     Evaluated,
     Failed,
+    Graded,
     Ingested,
     Loaded,
     Prediction,
@@ -39,6 +52,7 @@ if TYPE_CHECKING:
 
     from engine.graph.snapshot import Snapshot
     from engine.graph.tensors import GraphTensors
+    from engine.pipelines.fit import Fitted
     from engine.store.database import Database
 
 
@@ -101,7 +115,10 @@ class Engine:
                 "pass `--yes` to agree."
             )
         self.reporter.note(f"Loading into {context.database.description}.")
-        return load.load(context, cargo)
+        self._space.share()
+        loaded = load.load(context, cargo)
+        self._space.share(insist=True)
+        return loaded
 
     def ingest(
         self,
@@ -116,6 +133,7 @@ class Engine:
         """
         from engine.pipelines.ingest import ingest
 
+        self._space.share()
         decisions = self._space.decided() if keys else []
         before = self.snapshot() if decisions else None
         ingested = ingest(self._space.context, selection, keys, names)
@@ -123,6 +141,7 @@ class Engine:
             from engine.pipelines.review import rekey
 
             rekey(self._space, decisions, before, self.snapshot(refresh=False))
+        self._space.share(insist=True)
         return ingested
 
     def snapshot(self, *, refresh: bool = True) -> Snapshot:
@@ -141,18 +160,23 @@ class Engine:
 
     def predict(
         self,
-        head: str | None,
+        head: str | NewNode | None,
         relation: str,
-        tail: str | None = None,
+        tail: str | NewNode | None = None,
         *,
         filters: Filters = Filters(),
         model: ModelChoice = ModelChoice(),
         refresh: bool = True,
     ) -> Prediction:
         """Ranks the end given as None or "?", or scores the fact if both ends are given."""
-        (result,) = self.predict_many(
-            [Query(head, relation, tail)], filters=filters, model=model, refresh=refresh
-        )
+        ends = [end for end in (head, tail) if not isinstance(end, NewNode)]
+        new = [end for end in (head, tail) if isinstance(end, NewNode)]
+        ends += [other for node in new for _, other in (*node.edges_to, *node.edges_from)]
+        fitted = self._fit_for(ends, [relation], model, refresh)
+
+        from engine.pipelines.predict import predict_one
+
+        result = predict_one(fitted, head, relation, tail, filters, self._space.decided())
         if isinstance(result, Failed):
             raise InputError(result.error)
         return result
@@ -166,16 +190,44 @@ class Engine:
         refresh: bool = True,
     ) -> list[Prediction | Failed]:
         """Far faster a query than `predict`. A bad query fails alone."""
-        fitted = self._space.fit(model, refresh=refresh)
+        asked = [Query(*query) for query in queries]
+        ends = [end for query in asked for end in query[::2]]
+        fitted = self._fit_for(ends, [query.relation for query in asked], model, refresh)
 
-        from engine.pipelines.filters import limits_for
         from engine.pipelines.predict import predict
 
-        return predict(
-            fitted,
-            [Query(*query) for query in queries],
-            limits_for(fitted, filters, self._space.decided()),
-        )
+        return predict(fitted, asked, filters, self._space.decided())
+
+    def ask(
+        self,
+        question: str | Question,
+        options: Asking = Asking(),
+        *,
+        model: ModelChoice = ModelChoice(),
+        refresh: bool = True,
+    ) -> Answered:
+        """Answers along paths that exist in the database, or says in `refusal` why it cannot."""
+        (result,) = self.ask_many([question], options, model=model, refresh=refresh)
+        if isinstance(result, Failed):
+            raise InputError(result.error)
+        return result
+
+    def ask_many(
+        self,
+        questions: Iterable[str | Question],
+        options: Asking = Asking(),
+        *,
+        model: ModelChoice = ModelChoice(),
+        refresh: bool = True,
+    ) -> Iterator[Answered | Failed]:
+        """In order, each as it is answered. A question whose topic is unknown fails alone."""
+        asked = [Question(one) if isinstance(one, str) else one for one in questions]
+        snapshot = self.snapshot(refresh=refresh)
+        asker = self._space.asker(snapshot, model, options)
+
+        from engine.pipelines.ask_live import ask_database
+
+        return ask_database(self._space.context, snapshot, asker, asked)
 
     def complete(
         self,
@@ -217,11 +269,16 @@ class Engine:
         *,
         split: Literal["valid", "test"] = "test",
         sample: int | None = None,
+        shots: int | None = None,
         model: ModelChoice = ModelChoice(),
     ) -> Evaluated:
-        """On edges hidden from the graph, or on a benchmark folder, which needs no database."""
-        if sample is not None and sample < 1:
-            raise InputError("The sample must hold at least 1 triple.")
+        """On edges hidden from the graph, or on a benchmark folder, which needs no database.
+
+        `shots` is how many edges each emerging node of a few-shot folder starts with.
+        """
+        if shots is not None and (dataset is None or shots < 0):
+            raise InputError("`--shots` takes 0 or more, and a few-shot folder as `--dataset`.")
+        _check_sample(sample)
         if dataset is None:
             fitted = self._space.fit(model)
 
@@ -236,8 +293,28 @@ class Engine:
                 sample,
                 self.reporter,
             )
-        loaded = Model(model, locate_model(model.name, None))
-        return evaluate.on_benchmark(Path(dataset), split, loaded, sample, self.reporter)
+        home = self.home.dataset(Path(dataset))
+        loaded = Model(model, locate_model(model.name, home), home, self.reporter)
+        return evaluate.on_benchmark(Path(dataset), split, shots, loaded, sample, self.reporter)
+
+    def evaluate_answers(
+        self,
+        dataset: Path | str,
+        options: Asking = Asking(),
+        *,
+        split: Literal["valid", "test"] = "test",
+        sample: int | None = None,
+        model: ModelChoice = ModelChoice(),
+    ) -> Graded:
+        """On a folder of questions with their graph, which needs no database."""
+        _check_sample(sample)
+
+        from engine.pipelines.evaluate_answers import on_questions
+        from engine.pipelines.models import load_path_model, locate_path_model
+
+        path = locate_path_model(model.name, self.home.dataset(Path(dataset)))
+        loaded = load_path_model(model, path)
+        return on_questions(Path(dataset), split, loaded, model, options, sample, self.reporter)
 
     def train(
         self, options: Training = Training(), *, model: ModelChoice = ModelChoice("structure")
@@ -247,10 +324,16 @@ class Engine:
         Run it again to resume.
         """
         from engine.pipelines import train
+        from engine.pipelines.trainer import Trainer
 
         if options.datasets:
-            return train.pretrain(options, model, self.reporter)
-        return train.adapt(self._space.context, self.snapshot(), options, model)
+            home = self.home.dataset(Path(options.datasets[0]))
+            return train.on_datasets(Trainer(options, model, home, self.reporter))
+        trainer = Trainer(options, model, self._space.context.home, self.reporter)
+        self._space.share()
+        trained = train.on_graph(trainer, self.snapshot())
+        self._space.share(insist=True)
+        return trained
 
     def cypher(
         self, query: str, parameters: Mapping[str, Any] | None = None, *, write: bool = False
@@ -282,6 +365,17 @@ class Engine:
 
         return named_queries()
 
+    def _fit_for(
+        self,
+        ends: Sequence[str | None],
+        relations: Sequence[str],
+        model: ModelChoice,
+        refresh: bool,
+    ) -> Fitted:
+        if not refresh:
+            return self._space.fit(model, refresh=False)
+        return self._space.fit_for({end for end in ends if end and end != "?"}, relations, model)
+
     def _workspace(self, graph: str) -> Workspace:
         return Workspace(self._connect, self.home, graph, self.reporter)
 
@@ -301,3 +395,8 @@ class Engine:
     def _is_local(self) -> bool:
         self._connect()
         return not self._driver and (self._connection is None or self.servers.own(self._connection))
+
+
+def _check_sample(sample: int | None) -> None:
+    if sample is not None and sample < 1:
+        raise InputError("The sample must hold at least 1 triple or question.")

@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 import typer
 from typer import Option
 
-from engine import ConfirmationNeeded, Connection, Engine
+from engine import ConfirmationNeeded, Connection, Engine, Reporter
 from engine.cli.terminal import TerminalReporter
 
 Result = TypeVar("Result")
@@ -21,9 +21,11 @@ EnvFile = Annotated[
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before writing to your database.")]
 
 
-def open_engine(graph: str = "default", env_file: Path | None = None) -> Engine:
+def open_engine(
+    graph: str = "default", env_file: Path | None = None, reporter: Reporter | None = None
+) -> Engine:
     connection = Connection.from_file(env_file) if env_file else None
-    return Engine(connection, graph=graph, reporter=TerminalReporter())
+    return Engine(connection, graph=graph, reporter=reporter or TerminalReporter())
 
 
 def with_consent(operation: Callable[[bool], Result], yes: bool) -> Result:

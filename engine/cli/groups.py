@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from engine import Completion, Filters, ModelChoice
+from engine import Asking, Completion, Filters, InputError, ModelChoice, NewNode
 from engine.files.tables import NODES, read_table
 
 Device = Annotated[
@@ -23,14 +23,14 @@ Precision = Annotated[
 def _model(
     model: Annotated[
         str,
-        Option(metavar="NAME", help="auto, structure, krlm, or a trained model's name or path."),
+        Option(metavar="NAME", help="auto, structure, krlm, engram, or a trained model."),
     ] = "auto",
     exact: Annotated[bool, Option("--exact", help="Turn the propagation budget off.")] = False,
     device: Device = None,
     seed: Seed = 0,
     precision: Precision = None,
     descriptions: Annotated[
-        bool, Option(help="Let krlm read descriptions as well as names.")
+        bool, Option(help="Let krlm and engram read descriptions as well as names.")
     ] = True,
 ) -> ModelChoice:
     return ModelChoice(model, exact, device, seed, precision, descriptions)
@@ -80,6 +80,13 @@ def _completion(
     take_over: Annotated[
         bool, Option("--take-over", help="Replace candidates that another ledger wrote.")
     ] = False,
+    emerging: Annotated[
+        bool, Option("--emerging", help="Only nodes new since the last run, or with few edges.")
+    ] = False,
+    incremental: Annotated[
+        bool, Option("--incremental", help="Score only what changed, as a scheduled run does.")
+    ] = False,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Score on this Ray cluster.")] = None,
 ) -> Completion:
     return Completion(
         relation or (),
@@ -91,10 +98,67 @@ def _completion(
         output,
         take_over,
         max_minutes,
+        emerging,
+        incremental,
+        ray,
     )
 
 
-_BUILDERS: dict[type, Callable[..., Any]] = {
+def _newcomer(
+    new: Annotated[
+        bool,
+        Option("--new", help="The named node is not in the database. Implied by the next four."),
+    ] = False,
+    text: Annotated[str | None, Option("--text", metavar="TEXT", help="Describes it.")] = None,
+    edge: Annotated[
+        list[str] | None, Option(metavar="RELATION=NODE", help="An edge from it; repeatable.")
+    ] = None,
+    edge_from: Annotated[
+        list[str] | None, Option(metavar="RELATION=NODE", help="An edge to it; repeatable.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Its label. Default: what its edges suggest.")
+    ] = None,
+) -> NewNode | None:
+    """Its name is the command's to fill in."""
+
+    def pairs(given: list[str] | None) -> list[tuple[str, str]]:
+        if bad := [one for one in given or () if "=" not in one]:
+            raise InputError(f"{bad[0]!r} is not an edge; write it like WORKS_AT=Acme.")
+        return [one.partition("=")[::2] for one in given or ()]
+
+    if not (new or text or edge or edge_from or label):
+        return None
+    return NewNode("", text or "", pairs(edge), pairs(edge_from), label or ())
+
+
+def _asking(
+    hops: Annotated[int, Option(metavar="N", help="The longest path.")] = Asking.hops,
+    paths: Annotated[
+        int, Option(metavar="K", help="How many kinds of path the second stage weighs.")
+    ] = Asking.paths,
+    use_predicted: Annotated[
+        float | None, Option(metavar="P", help="Also walk predicted edges this likely or more.")
+    ] = None,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", help="For each query to Neo4j.")
+    ] = Asking.timeout,
+    reader: Annotated[
+        str, Option(metavar="NAME", help="The second stage: evidence, top, or a language model.")
+    ] = Asking.reader,
+    endpoint: Annotated[
+        str | None,
+        Option(
+            metavar="URL", help="Send the question and its paths to this OpenAI-compatible API."
+        ),
+    ] = None,
+) -> Asking:
+    return Asking(hops, paths, use_predicted, timeout, reader, endpoint)
+
+
+_BUILDERS: dict[Any, Callable[..., Any]] = {
+    NewNode | None: _newcomer,
+    Asking: _asking,
     ModelChoice: _model,
     Filters: _filters,
     Completion: _completion,

@@ -3,11 +3,12 @@
 import gc
 import logging
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
-from engine.cli import databases, graphs, models, review, runs, schedules
+from engine.cli import databases, graphs, models, questions, review, runs, schedules
 from engine.errors import EngineError, InputError
 from engine.version import __version__
 
@@ -20,7 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    databases.demo, graphs.load, graphs.ingest, models.predict, models.complete,
+    databases.demo, graphs.load, graphs.ingest, models.predict, models.complete, questions.ask,
     models.evaluate, models.train, databases.cypher, runs.worker, runs.purge,
 ):  # fmt: skip
     app.command()(command)
@@ -50,6 +51,7 @@ def main() -> None:
     # Importing torch makes a million lasting objects, which the default would scan again and again.
     gc.set_threshold(200_000, 20, 100)
     logging.getLogger("neo4j").addHandler(logging.NullHandler())  # it logs every retry
+    warnings.filterwarnings("ignore", ".*torch.jit.script")  # raised inside torch-geometric
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="engine")

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from engine import Completion, Filters, InputError, ModelChoice, Query, Training
+from engine import Asking, Completion, Filters, InputError, ModelChoice, NewNode, Query, Training
 from engine.cli import common
 from engine.cli.common import EnvFile, Graph, Json, Yes
 from engine.cli.groups import Device, Precision, Seed, with_groups
 from engine.cli.terminal import print_json, print_result, print_rows, print_table, printable
 from engine.files.queries import read_queries
+from engine.files.questions import holds_questions
 from engine.results import Completed, Failed, Prediction
 
 
@@ -26,6 +27,7 @@ def predict(
         Path | None, Option(metavar="FILE", help="Rows of head, relation, tail instead.")
     ] = None,
     *,
+    new: NewNode | None,
     filters: Filters,
     choice: ModelChoice,
     refresh: Annotated[bool, Option(help="Ingest first if the database has changed.")] = True,
@@ -39,10 +41,15 @@ def predict(
     """
     with common.open_engine(graph, env_file) as engine:
         if relation is not None and queries is None:
+            start, end = (
+                replace(new, name=end) if new and end and end != "?" else end
+                for end in (head, tail)
+            )
+            end = tail if isinstance(start, NewNode) else end
             results: list[Prediction | Failed] = [
-                engine.predict(head, relation, tail, filters=filters, model=choice, refresh=refresh)
+                engine.predict(start, relation, end, filters=filters, model=choice, refresh=refresh)
             ]
-        elif head is None and queries is not None:
+        elif head is None and queries is not None and not new:
             rows = read_queries(queries)
             good = [row for row in rows if isinstance(row, Query)]
             answered = iter(
@@ -126,6 +133,7 @@ def summary(completed: Completed) -> str:
 @with_groups
 def evaluate(
     choice: ModelChoice,
+    asking: Asking,
     dataset: Annotated[
         Path | None, Option(metavar="DIR", help="A benchmark folder instead of your graph.")
     ] = None,
@@ -136,20 +144,22 @@ def evaluate(
         int | None,
         Option(
             metavar="N",
-            help="Rank a seeded N triples. Default: all of a benchmark, 5,000 of your graph.",
+            help="Take a seeded N. Default: all of a benchmark, 5,000 edges of your graph.",
         ),
+    ] = None,
+    shots: Annotated[
+        int | None, Option(metavar="K", help="For a few-shot folder: the edges that a node has.")
     ] = None,
     graph: Graph = "default",
     env_file: EnvFile = None,
     as_json: Json = False,
 ) -> None:
-    """Measure filtered MRR and Hits@k on hidden edges."""
+    """Measure filtered MRR and Hits@k on hidden edges, or answers to a folder of questions."""
     with common.open_engine(graph, env_file) as engine:
-        result = engine.evaluate(
-            dataset,
-            split=split,
-            sample=sample,
-            model=choice,
+        result = (
+            engine.evaluate_answers(dataset, asking, split=split, sample=sample, model=choice)
+            if dataset and holds_questions(dataset)
+            else engine.evaluate(dataset, split=split, sample=sample, shots=shots, model=choice)
         )
     if as_json:
         print_json(result)
@@ -158,7 +168,7 @@ def evaluate(
 
 
 def train(
-    model: Annotated[str, Argument(metavar="MODEL", help="structure or krlm")],
+    model: Annotated[str, Argument(metavar="MODEL", help="structure, krlm, engram or gcr")],
     minutes: Annotated[float, Option(metavar="M", help="How long to train.")] = Training.minutes,
     steps: Annotated[
         int | None, Option(metavar="N", help="Train this many steps instead, repeatably.")
@@ -167,6 +177,10 @@ def train(
         list[Path] | None,
         Option(metavar="DIR", help="Train on this folder's train file instead; repeatable."),
     ] = None,
+    questions: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="For gcr: questions with answers. Default: made up."),
+    ] = None,
     from_scratch: Annotated[
         bool, Option("--from-scratch", help="Do not start from the shipped weights.")
     ] = False,
@@ -174,10 +188,12 @@ def train(
         str | None, Option(metavar="MODEL", help="Start from this model instead.")
     ] = None,
     backbone: Annotated[
-        str | None, Option(metavar="NAME", help="For krlm: a Hugging Face model, or a folder.")
+        str | None,
+        Option(metavar="NAME", help="The language model: a Hugging Face name, or a folder."),
     ] = None,
     ablation: Annotated[
-        list[str] | None, Option(metavar="NAME", help="For krlm: leave a part out; repeatable.")
+        list[str] | None,
+        Option(metavar="NAME", help="For krlm and engram: leave a part out; repeatable."),
     ] = None,
     hide_pairs: Annotated[
         float,
@@ -187,7 +203,7 @@ def train(
         str,
         Option(
             metavar="NAME",
-            help="default; or the paper's shape: ultra for structure, paper for krlm.",
+            help="default; or the paper's shape: ultra for structure, and else paper.",
         ),
     ] = Training.preset,
     name: Annotated[
@@ -219,6 +235,7 @@ def train(
         backbone,
         ablation or (),
         hide_pairs,
+        questions,
     )
     with common.open_engine(graph, env_file) as engine:
         trained = engine.train(

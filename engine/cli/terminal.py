@@ -5,10 +5,11 @@ import math
 import re
 import sys
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import is_dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from engine.progress import Advance, Reporter
@@ -43,6 +44,25 @@ class TerminalReporter(Reporter):
             reveal.cancel()
             reveal.join()
             bar.stop()
+
+
+class LogReporter(Reporter):
+    """A JSON object a line on stderr, for whatever collects a worker's log."""
+
+    def note(self, message: str) -> None:
+        self._log(event="note", message=message)
+
+    @contextmanager
+    def task(self, description: str, total: float | None = None) -> Iterator[Advance]:
+        started = time.perf_counter()
+        self._log(event="task_started", task=description, total=total)
+        yield lambda _: None
+        self._log(
+            event="task_done", task=description, seconds=round(time.perf_counter() - started, 3)
+        )
+
+    def _log(self, **fields: Any) -> None:
+        print(json.dumps({"time": datetime.now(UTC).isoformat()} | fields), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

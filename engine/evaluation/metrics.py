@@ -6,18 +6,18 @@ from collections.abc import Callable
 import numpy as np
 
 from engine.arrays import Floats, Ints, Triples, offsets_of
-from engine.graph.adjacency import Adjacency, both_ways
+from engine.graph.adjacency import Adjacency
 from engine.models.scores import Queries, Scorer, Scores
 from engine.progress import Advance
 from engine.results import Evaluated
 
 
 def evaluate(
-    prepare: Callable[[], Scorer], facts: Triples, truth: Adjacency, advance: Advance
+    prepare: Callable[[], Scorer], targets: Triples, truth: Adjacency, advance: Advance
 ) -> Evaluated:
-    """Each fact is asked for from both of its ends. The time includes preparing the scorer."""
+    """`targets` are directed. The time includes preparing the scorer."""
     started = time.perf_counter()
-    ranks = filtered_ranks(prepare(), both_ways(facts), truth, advance)
+    ranks = filtered_ranks(prepare(), targets, truth, advance)
     one, three, ten = (float(np.mean(ranks <= k)) for k in (1, 3, 10))
     return Evaluated(
         float(np.mean(1 / ranks)), one, three, ten, len(ranks), time.perf_counter() - started

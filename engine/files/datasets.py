@@ -23,8 +23,9 @@ class Dataset:
     keys: list[str]
     relations: list[str]
     graph: Triples  # all that a model may see
-    targets: Triples
+    targets: Triples  # facts to ask for from both ends
     other_truths: Triples  # true, so not held against a model that ranks them first
+    from_head: Sequence[bool] | None = None  # or else from which end to ask for each
 
     @classmethod
     def of(cls, graph: list[Fact], targets: list[Fact], other_truths: list[Fact]) -> "Dataset":
@@ -33,45 +34,46 @@ class Dataset:
         relations = sorted({fact[1] for part in parts for fact in part})
         node, relation = ({name: i for i, name in enumerate(names)} for names in (keys, relations))
         numbered = ([(node[h], relation[r], node[t]) for h, r, t in part] for part in parts)
-        return cls(keys, relations, *(np.array(rows, np.int32).reshape(-1, 3) for rows in numbered))
+        seen, asked, true = (np.array(rows, np.int32).reshape(-1, 3) for rows in numbered)
+        return cls(keys, relations, seen, asked, true)
 
 
 def read_training_graph(folder: Path) -> Dataset:
-    return Dataset.of(_facts(folder, "train"), [], [])
+    return Dataset.of(facts_in(folder, "train"), [], [])
 
 
 def read_benchmark(folder: Path, split: SplitName = "test") -> Dataset:
     """A folder with `graph` is inductive: `train` is then another graph, with other nodes."""
-    targets = _facts(folder, split)
-    if not _file(folder, "graph"):
-        other = _facts(folder, "test" if split == "valid" else "valid", needed=False)
-        return Dataset.of(_facts(folder, "train"), targets, other)
-    graph = _facts(folder, "graph")
+    targets = facts_in(folder, split)
+    if not file_in(folder, "graph"):
+        other = facts_in(folder, "test" if split == "valid" else "valid", needed=False)
+        return Dataset.of(facts_in(folder, "train"), targets, other)
+    graph = facts_in(folder, "graph")
     nodes = {key for fact in graph for key in (fact[0], fact[2])}
     if split == "valid" and any(fact[0] not in nodes for fact in targets):
-        return Dataset.of(_facts(folder, "train"), targets, [])
-    other = _facts(folder, "filter" if split == "test" else "test", needed=False)
+        return Dataset.of(facts_in(folder, "train"), targets, [])
+    other = facts_in(folder, "filter" if split == "test" else "test", needed=False)
     return Dataset.of(graph, targets, other)
 
 
 def text_files(folder: Path, relations: Sequence[str]) -> tuple[Path | None, Path | None]:
     """The names files `entities` and `relations`: the folder's own or, in a collection of data
     sets, those of the `../../text/*` folder that names the most of these relations."""
-    if not (_file(folder, "entities") or _file(folder, "relations")):
+    if not (file_in(folder, "entities") or file_in(folder, "relations")):
         shared = sorted(folder.resolve().parent.parent.glob("text/*/relations.*"))
         named = {path.parent: len(read_names(path).keys() & set(relations)) for path in shared}
         folder = max(
             (place for place in named if named[place]), key=named.__getitem__, default=folder
         )
-    return _file(folder, "entities"), _file(folder, "relations")
+    return file_in(folder, "entities"), file_in(folder, "relations")
 
 
-def _file(folder: Path, name: str) -> Path | None:
+def file_in(folder: Path, name: str) -> Path | None:
     return min(folder.glob(f"{name}.*"), default=None)
 
 
-def _facts(folder: Path, name: str, *, needed: bool = True) -> list[Fact]:
-    path = _file(folder, name)
+def facts_in(folder: Path, name: str, *, needed: bool = True) -> list[Fact]:
+    path = file_in(folder, name)
     facts: list[Fact] = [cells for _, cells in read_table(path, TRIPLES)] if path else []
     if needed and not facts:
         raise InputError(f"{folder} has no `{name}` triples; name a benchmark folder that does.")

@@ -4,6 +4,7 @@ Stored relation `r` is walked forwards as direction `2r` and backwards as `2r + 
 are sorted by direction, then by neighbour. The edges of one node in one direction are a *run*.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -26,12 +27,23 @@ def relation_of(direction: Id) -> Id:
     return direction >> 1
 
 
+def both_directions(relations: Ints) -> Ints:
+    """Each relation's two directions, side by side."""
+    return np.column_stack([forward(relations), inverse(forward(relations))]).ravel()
+
+
 def both_ways(facts: Triples) -> Triples:
     """Each fact as two directed triples: all the forward ones, then all the backward ones."""
     head, relation, tail = facts.T
     there = np.stack([head, forward(relation), tail], axis=1)
     back = np.stack([tail, inverse(forward(relation)), head], axis=1)
     return np.concatenate([there, back])
+
+
+def one_way(facts: Triples, from_head: Sequence[bool]) -> Triples:
+    """Each fact as one directed triple."""
+    there, back = np.split(both_ways(facts), 2)
+    return np.where(np.array(from_head)[:, None], there, back)
 
 
 def as_facts(directed: Triples) -> Triples:
@@ -107,10 +119,10 @@ class Adjacency(NamedTuple):
 
     def answers(self, heads: Ints, directions: Ints) -> tuple[Ints, Ints]:
         """The known answers of some queries, as the query's position and the node of each."""
-        return self._neighbours_in(*self._edge_ranges(heads, directions))
+        return self._neighbours_in(*self.edge_ranges(heads, directions))
 
     def answer_counts(self, heads: Ints, directions: Ints) -> Ints:
-        starts, stops = self._edge_ranges(heads, directions)
+        starts, stops = self.edge_ranges(heads, directions)
         return stops - starts
 
     def around(self, nodes: Ints) -> tuple[Ints, Ints]:
@@ -119,7 +131,7 @@ class Adjacency(NamedTuple):
         return self._neighbours_in(self.run_edges[first], self.run_edges[last])
 
     def holds(self, directed: Triples) -> Mask:
-        starts, stops = self._edge_ranges(directed[:, 0], directed[:, 1])
+        starts, stops = self.edge_ranges(directed[:, 0], directed[:, 1])
         low, high = _equal_range(self.neighbours, starts, stops, directed[:, 2])
         return high > low
 
@@ -127,14 +139,23 @@ class Adjacency(NamedTuple):
         """`holds`, for facts."""
         return self.holds(np.column_stack([facts[:, 0], forward(facts[:, 1]), facts[:, 2]]))
 
+    def runs_of(self, heads: Ints, directions: Ints) -> Ints:
+        """Each query's run, or -1."""
+        low, high = self._run_ranges(heads, directions)
+        return np.where(high > low, low, -1)
+
+    def edge_ranges(self, heads: Ints, directions: Ints) -> tuple[Ints, Ints]:
+        """Where each query's answers start and stop in `neighbours`."""
+        low, high = self._run_ranges(heads, directions)
+        return self.run_edges[low], self.run_edges[high]
+
     def _neighbours_in(self, starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
         owner, edges = spans(starts, stops)
         return owner, self.neighbours[edges]
 
-    def _edge_ranges(self, heads: Ints, directions: Ints) -> tuple[Ints, Ints]:
+    def _run_ranges(self, heads: Ints, directions: Ints) -> tuple[Ints, Ints]:
         first, last = self.node_runs[heads], self.node_runs[heads + 1]
-        low, high = _equal_range(self.run_direction, first, last, directions)
-        return self.run_edges[low], self.run_edges[high]
+        return _equal_range(self.run_direction, first, last, directions)
 
 
 def _equal_range(values: Ints, starts: Ints, stops: Ints, wanted: Ints) -> tuple[Ints, Ints]:

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from engine.arrays import Ints
+from engine.arrays import Ints, digests
 from engine.errors import InputError
 from engine.suggestions import folded, near
+
+_INDEX = ["sorted_name", "sorted_name_node"]
 
 
 class Nodes:
@@ -37,8 +39,12 @@ class Nodes:
         return cls(table.combine_chunks())
 
     def only(self, nodes: Ints) -> "Nodes":
+        return Nodes.indexed(self.table.drop_columns(_INDEX).take(nodes))
+
+    def joined(self, more: pa.Table) -> "Nodes":
+        own = self.table.drop_columns(_INDEX)
         return Nodes.indexed(
-            self.table.drop_columns(["sorted_name", "sorted_name_node"]).take(nodes)
+            pa.concat_tables([own, more.select(own.column_names).cast(own.schema)])
         )
 
     def __len__(self) -> int:
@@ -54,19 +60,25 @@ class Nodes:
     def label_sets(self) -> Ints:
         return self.numbers("label_set").copy()  # compiled kernels want a writable array
 
+    @cached_property
+    def identities(self) -> Ints:
+        """A number for each node that, unlike its place, stays the same as the graph changes."""
+        return digests(self._keys.to_pylist())
+
     def key(self, node: int) -> str:
         return _text(self._keys[node])
 
     def name(self, node: int) -> str:
         return _text(self._names[node])
 
-    def locate(self, keys: Sequence[str]) -> Ints:
+    def locate(self, keys: Sequence[str] | pa.ChunkedArray) -> Ints:
         """The node with each key, or -1."""
-        if not keys:
+        if not len(keys):
             return np.empty(0, np.int32)
         import pyarrow.compute as pc
 
-        return pc.index_in(pa.array(keys, self._keys.type), self._keys).fill_null(-1).to_numpy()
+        wanted = keys if isinstance(keys, pa.ChunkedArray) else pa.array(keys, self._keys.type)
+        return pc.index_in(wanted, self._keys).fill_null(-1).to_numpy()
 
     def find(self, text: str) -> int:
         """The node with that key or, failing that, that name, in its exact case if possible."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Mask, Triples, scramble
+from engine.arrays import Floats, Ints, Mask, Triples, scramble
 from engine.graph.adjacency import both_ways, relation_of
 
 
@@ -21,27 +21,38 @@ def hide_facts(facts: Triples, share: float, rng: np.random.Generator) -> Split:
 
 def hide_pairs(facts: Triples, share: float, seed: int) -> Split:
     """Hide all that joins two nodes, or none of it, so no inverse or twin gives a fact away."""
-    ends = np.sort(facts[:, ::2].astype(np.int64), axis=1)
-    draws = scramble(scramble(ends[:, 0] + (seed % 2**31 << 32)).view(np.int64) + ends[:, 1])
-    hidden = draws < share * 2.0**64
+    hidden = pair_draws(facts[:, ::2], seed) < share
     return Split(facts[~hidden], facts[hidden])
 
 
-def held_out(facts: Triples, seed: int) -> Split:
-    """The tenth of a user's graph that evaluation asks for, and so training never sees."""
-    return hide_pairs(facts, 0.1, seed)
+def held_out(facts: Triples, identities: Ints, seed: int) -> Split:
+    """The tenth of a user's graph that evaluation asks for, and so training never sees.
+
+    It goes by the nodes' identities, so it stays the same tenth as the graph grows.
+    """
+    hidden = pair_draws(identities[facts[:, ::2]], seed) < 0.1
+    return Split(facts[~hidden], facts[hidden])
 
 
-def hide_as_if_missing(facts: Triples, share: float, rng: np.random.Generator) -> Split:
-    """Hide facts the way this graph would lack them.
+def hide_as_if_missing(facts: Triples, identities: Ints, share: float, seed: int) -> Split:
+    """Hide facts the way this graph would lack them, and the same ones after a small change to it.
 
     A relation that is nearly always stored with its mirror image loses both together. Any other
     may lose one and keep the other.
     """
+    pairs = identities[facts[:, ::2]]
+    alone = np.column_stack([pairs[:, 0], scramble(pairs[:, 1] + facts[:, 1]).view(np.int64)])
     mirrored = _mirrored_relations(facts)[facts[:, 1]]
-    together = hide_pairs(facts[mirrored], share, int(rng.integers(2**31)))
-    apart = hide_facts(facts[~mirrored], share, rng)
-    return Split(*map(np.concatenate, zip(together, apart, strict=True)))
+    hidden = pair_draws(np.where(mirrored[:, None], pairs, alone), seed) < share
+    return Split(facts[~hidden], facts[hidden])
+
+
+def pair_draws(pairs: Ints, seed: int) -> Floats:
+    """A number from 0 to 1 for each pair, whichever way round it is."""
+    ends = np.sort(pairs.astype(np.int64), axis=1)
+    return (
+        scramble(scramble(ends[:, 0] + (seed % 2**31 << 32)).view(np.int64) + ends[:, 1]) / 2.0**64
+    )
 
 
 def _mirrored_relations(facts: Triples) -> Mask:

@@ -2,14 +2,18 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from threading import Event
 
 from engine.errors import ConfirmationNeeded, EngineError, InputError
 from engine.files.exports import check_output
+from engine.jobs.cluster import on_ray
 from engine.jobs.lease import Clock, Leased, is_dead, new_holder
 from engine.jobs.ticks import tick_after
 from engine.options import Request
 from engine.pipelines.complete import Job, Outcome
+from engine.pipelines.shards import in_this_process
 from engine.pipelines.workspace import Workspace
 from engine.results import Completed, Run
 
@@ -33,19 +37,20 @@ def check_request(space: Workspace, request: Request, *, confirmed: bool) -> Non
 def run_now(space: Workspace, request: Request, clock: Clock) -> Completed:
     """Bad options are refused before anything is recorded."""
     started, outcome = time.perf_counter(), Outcome()
-    job = Job(space, request)
+    job = _job(space, request)
     if request.completion.dry_run:
         job.run(None, space.reporter, outcome)
         return outcome.result(None, time.perf_counter() - started)
 
-    holder = new_holder()
+    holder, waited = new_holder(), False  # the graph may change while it waits
     space.runs.reap(clock(), is_dead)
     if space.runs.is_busy(space.graph):
         space.reporter.note("Waiting for another run of this graph to end.")
     while not (run := space.runs.start(space.graph, request.as_json(), holder, clock())):
         time.sleep(POLL_SECONDS)
         space.runs.reap(clock(), is_dead)
-    _carry_out(space, request, run, holder, clock, outcome)
+        waited = True
+    _carry_out(space, None if waited else job, run, holder, clock, outcome)
     return outcome.result(run.run, time.perf_counter() - started)
 
 
@@ -71,6 +76,7 @@ def work(
 
 
 def _attempt(space: Workspace, run: Run, holder: str, clock: Clock) -> Run:
+    space.reporter.note(f"Run {run.run} of {run.schedule} begins attempt {run.attempts}.")
     try:
         _carry_out(space, None, run, holder, clock, Outcome())
     except Exception as error:  # recorded with the run; it must not end the worker
@@ -79,13 +85,13 @@ def _attempt(space: Workspace, run: Run, holder: str, clock: Clock) -> Run:
 
 
 def _carry_out(
-    space: Workspace, request: Request | None, run: Run, holder: str, clock: Clock, outcome: Outcome
+    space: Workspace, job: Job | None, run: Run, holder: str, clock: Clock, outcome: Outcome
 ) -> None:
     leased = Leased(space.reporter, space.runs, run.run, holder, clock)
     status, error, retry = "done", None, False
     try:
         with leased.beating():
-            job = Job(space, request or Request.from_json(run.request))
+            job = job or _job(space, Request.from_json(run.request), scheduled=bool(run.schedule))
             if run.schedule:
                 _refuse_a_graph_half_gone(space, job)
             job.run(run, leased, outcome)
@@ -101,6 +107,12 @@ def _carry_out(
         space.runs.finish(
             run.run, holder, status, clock(), retry=retry, error=error, **counts, **graph
         )
+
+
+def _job(space: Workspace, request: Request, *, scheduled: bool = False) -> Job:
+    options = replace(request.completion, incremental=request.completion.incremental or scheduled)
+    spread = partial(on_ray, options.ray) if options.ray else in_this_process
+    return Job(space, replace(request, completion=options), spread)
 
 
 def _refuse_a_graph_half_gone(space: Workspace, job: Job) -> None:

@@ -108,3 +108,13 @@ decisions = Table(
     Column("at", Moment, nullable=False),
     Column("note", Text, nullable=False),
 )
+
+# What a worker with another home needs, to run a graph as its owner set it up.
+shared_files = Table(
+    "shared_files",
+    metadata,
+    Column("database", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)

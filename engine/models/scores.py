@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Floats, Ints, groups, slices
+from engine.kernels.threads import in_parallel
 
 Result = TypeVar("Result")
 
@@ -62,3 +63,29 @@ class Scorer(Protocol):
         `digest` gets the batch's positions in `queries`. It may run on several threads at once.
         """
         ...
+
+
+def score_densely(
+    table_for: Callable[[Queries], tuple[Floats, Floats | None]],
+    queries: Queries,
+    batch_size: int,
+    digest: Callable[[Ints, Scores], Result],
+) -> Iterator[Result]:
+    """`Scorer.score`, for a model in which text can lift any node.
+
+    `table_for` gives [queries, nodes] scores, and any baselines of its directions in their order.
+    """
+
+    def run(batch: Ints) -> list[Result]:
+        table, baselines = table_for(queries.take(batch))
+        results, nodes = [], table.shape[1]
+        for slot, same in enumerate(groups(queries.directions[batch])):
+            baseline = np.zeros(nodes, np.float32) if baselines is None else baselines[slot]
+            everyone = np.tile(np.arange(nodes, dtype=np.int32), len(same))
+            offsets, own = np.arange(len(same) + 1) * nodes, table[same[0] : same[-1] + 1].ravel()
+            results.append(digest(batch[same], Scores(Baseline(baseline), offsets, everyone, own)))
+        return results
+
+    order = np.argsort(queries.directions, kind="stable")
+    for results in in_parallel(run, (order[part] for part in slices(len(order), batch_size))):
+        yield from results

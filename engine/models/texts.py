@@ -15,13 +15,17 @@ class Texts:
     descriptions: Sequence[str]
     relation_names: Sequence[str]
     relation_descriptions: Sequence[str]
+    keys: Sequence[str] = ()
+    relations: Sequence[str] = ()
 
     @classmethod
     def of(
         cls, keys: Sequence[str], nodes: Described, relations: Sequence[str], about: Described
     ) -> "Texts":
         """An id stands in for a name that is missing."""
-        return cls(*described(keys, nodes), *described(relations, about, spelled_out=True))
+        return cls(
+            *described(keys, nodes), *described(relations, about, spelled_out=True), keys, relations
+        )
 
     def take(self, nodes: Ints, relations: Ints) -> "Texts":
         return Texts(

@@ -5,44 +5,51 @@ from typing import Any
 import torch
 
 from engine.errors import EngineError, InputError
-from engine.models.krlm.backbone import Backbone
+from engine.kernels.dense import use_onednn
 
 
-def load_backbone(name: str, device: torch.device, precision: str | None) -> Backbone:
+def load_decoder(name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
+    """A causal language model, and its tokenizer."""
+    model, tokenizer = _load("AutoModelForCausalLM", name, device, precision)
+    layers = getattr(model.get_decoder(), "layers", None)
+    if not layers or not hasattr(layers[0], "self_attn"):
+        raise InputError(
+            f"{name!r} is not a Llama, Mistral or Qwen style model; choose one that is."
+        )
+    return model, tokenizer
+
+
+def load_encoder(name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
+    """A model that gives a state for each token, and its tokenizer."""
+    model, tokenizer = _load("AutoModel", name, device, precision)
+    return model.get_encoder() if model.config.is_encoder_decoder else model, tokenizer
+
+
+def _load(kind: str, name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
     """By default bf16 on a GPU, and float32 on a CPU, since most have no fast bf16."""
     try:
-        from transformers import AutoModelForCausalLM, AutoTokenizer
-        from transformers.utils import logging
+        import transformers
     except ImportError:
         raise EngineError(
             "Language models are an extra; install it with `pip install '.[text]'`."
         ) from None
-    logging.disable_progress_bar()
-    dtype = (
-        torch.bfloat16
-        if (precision or ("fp32" if device.type == "cpu" else "bf16")) == "bf16"
-        else torch.float32
-    )
+    transformers.logging.disable_progress_bar()
+    half = (precision or ("fp32" if device.type == "cpu" else "bf16")) == "bf16"
 
     def load(**options: Any) -> tuple[Any, Any]:
-        model = AutoModelForCausalLM.from_pretrained(
-            name, dtype=dtype, use_safetensors=True, trust_remote_code=False, **options
+        options["trust_remote_code"] = False
+        model = getattr(transformers, kind).from_pretrained(
+            name, dtype=torch.bfloat16 if half else torch.float32, use_safetensors=True, **options
         )
-        return model, AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
+        use_onednn(model)
+        return model.to(device), transformers.AutoTokenizer.from_pretrained(name, **options)
 
     try:
         try:
-            model, tokenizer = load(local_files_only=True)  # once it is here, nothing is sent out
+            return load(local_files_only=True)  # once it is here, nothing is sent out
         except (OSError, ValueError):
-            model, tokenizer = load()
+            return load()
     except (OSError, ValueError) as error:
         raise EngineError(
             f"Cannot load the language model {name!r}; check its name and the network."
         ) from error
-    if not hasattr(model.get_decoder(), "layers") or not hasattr(
-        model.get_decoder().layers[0], "self_attn"
-    ):
-        raise InputError(
-            f"{name!r} is not a Llama, Mistral or Qwen style model; choose one that is."
-        )
-    return Backbone(model, tokenizer).to(device)

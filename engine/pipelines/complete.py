@@ -8,22 +8,20 @@ import numpy as np
 import pyarrow as pa
 
 from engine.arrays import Mask
-from engine.errors import InputError
 from engine.files.exports import write_table
 from engine.options import Request
 from engine.pipelines.filters import limits_for, still_missing
 from engine.pipelines.review import decided_facts
-from engine.pipelines.shards import Coverage, Shards
+from engine.pipelines.scoring import Scoring, fitted_for
+from engine.pipelines.shards import Coverage, Spread, in_this_process
+from engine.pipelines.standing import note_seen
 from engine.pipelines.undo import journal
 from engine.pipelines.workspace import Workspace
 from engine.progress import Reporter
 from engine.ranking.candidates import Ranked, merge
-from engine.ranking.prior import default_queries
 from engine.results import Change, Completed, Run
 from engine.store import candidates, edits
 from engine.store.candidates import Plan, Rows, Stamp, Tally
-
-MAX_ANSWERS = 50_000_000  # queries x top: about 4 GB while they are merged
 
 
 @dataclass
@@ -59,42 +57,37 @@ class Outcome:
 class Job:
     """Checks the request against the graph when made, before any costly work."""
 
-    def __init__(self, space: Workspace, request: Request) -> None:
-        self._space, self._database, self._options = (
-            space,
-            space.context.database,
-            request.completion,
-        )
-        options, stamp = request.completion, Stamp(space.graph, space.ledger.id, "", None)
+    def __init__(
+        self, space: Workspace, request: Request, spread: Spread = in_this_process
+    ) -> None:
+        self._space, self._database = space, space.context.database
+        self._options, self._stamp = request.completion, Stamp(space.graph, space.ledger.id, None)
+        options = request.completion
         if not options.output:
-            candidates.check_ownership(self._database, stamp, take_over=options.take_over)
-        self._fitted = fitted = space.fit(request.model)
-        self.snapshot, self._stamp = fitted.snapshot, replace(stamp, model=fitted.model.name)
-
+            candidates.check_ownership(self._database, self._stamp, take_over=options.take_over)
+        space.share()
+        self._fitted = fitted = fitted_for(space, request)
+        space.share()  # a first ingest has chosen the keys
+        self.snapshot = fitted.snapshot
         named = sorted({self.snapshot.find_relation(name) for name in options.relations})
         self._relations = named or list(range(len(self.snapshot.relations)))
         self._limits = limits_for(fitted, options.filters)
-        graph = self.snapshot.adjacency
-        queries = options.max_queries or int(fitted.model.thrift * default_queries(graph.edges))
-        if (
-            min(queries, 2 * len(self._relations) * graph.nodes)
-            * min(self._limits.top, graph.nodes)
-            > MAX_ANSWERS
-        ):
-            raise InputError(
-                f"That would rank over {MAX_ANSWERS:,} answers; lower `--top` or `--max-queries`."
-            )
-        self._shards = Shards(fitted, self._relations, queries, self._limits)
+        self._scoring = Scoring(space, request, fitted, self._relations, self._limits, spread)
 
     def run(self, run: Run | None, reporter: Reporter, outcome: Outcome) -> None:
         """With no `run`, only plans."""
+        self._deliver(run, reporter, outcome)
+        if run and outcome.coverage.answered == outcome.coverage.planned:
+            note_seen(self._fitted.context.home, self.snapshot)
+
+    def _deliver(self, run: Run | None, reporter: Reporter, outcome: Outcome) -> None:
         options, anchors = self._options, self._fitted.anchors
         outcome.snapshot, outcome.edges = self.snapshot.id, self.snapshot.adjacency.edges
         if run:
             reporter.note(f"Writing candidates to {options.output or self._database.description}.")
-        rows = Rows.of(
-            self._stamp.graph, anchors, self.snapshot.relations, *self._propose(reporter, outcome)
-        )
+        ranked = self._propose(reporter, outcome)
+        models = np.array(self._scoring.models, object)[ranked.model]
+        rows = Rows.of(self._stamp.graph, anchors, self.snapshot.relations, *ranked[:4], models)
         outcome.candidates = len(rows.ids)
         if options.output:
             self._export(rows, options.output)
@@ -103,7 +96,7 @@ class Job:
 
         existing = candidates.read_existing(self._database, anchors, self._stamp)
         scope = self._in_scope(existing.rows)
-        if outcome.coverage.answered < outcome.coverage.planned:
+        if options.emerging or outcome.coverage.answered < outcome.coverage.planned:
             # The queries behind the rest were not asked.
             scope &= ~self._still_possible(existing.rows)
         plan = candidates.plan(rows, existing, scope)
@@ -135,12 +128,12 @@ class Job:
 
     def _propose(self, reporter: Reporter, outcome: Outcome) -> Ranked:
         options = self._options
-        ranked = merge(self._shards.results(options.max_minutes, reporter, outcome.coverage))
+        ranked = merge(self._scoring.answers(reporter, outcome.coverage))
         ranked = ranked.take(np.flatnonzero(ranked.probability >= options.min_probability))
         # Only now, so that a decision does not outdate the shards.
         decided = decided_facts(self.snapshot, self._space.decided())
-        ranked = ranked.take(np.flatnonzero(~decided.states(ranked.facts))[: options.limit])
-        missing = still_missing(self._fitted, ranked.facts)
+        ranked = ranked.take(np.flatnonzero(~decided.states(ranked.triples))[: options.limit])
+        missing = still_missing(self._fitted, ranked.triples)
         outcome.skipped = int(np.count_nonzero(~missing))
         return ranked.take(np.flatnonzero(missing))
 
@@ -176,7 +169,7 @@ class Job:
             "score": rows.scores,
             "probability": rows.probabilities,
             "rank": rows.ranks,
-            "model": text([self._stamp.model] * len(rows.ids)),
+            "model": text(rows.models),
         }
         write_table(path, pa.table(table))
 
@@ -192,7 +185,7 @@ class Job:
         return [
             Change(action, identifier, key(head), relation, key(tail), probability)
             for action, rows in actions.items()
-            for identifier, head, relation, tail, _, _, probability in zip(
+            for identifier, head, relation, tail, _, _, probability, _ in zip(
                 *(c.tolist() for c in rows), strict=True
             )
         ]

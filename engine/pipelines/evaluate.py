@@ -10,7 +10,8 @@ from engine.arrays import Triples
 from engine.errors import InputError
 from engine.evaluation import metrics
 from engine.files.datasets import SplitName, read_benchmark
-from engine.graph.adjacency import Adjacency
+from engine.files.few_shot import is_few_shot, read_few_shot
+from engine.graph.adjacency import Adjacency, both_ways, one_way
 from engine.graph.snapshot import Snapshot
 from engine.graph.splits import held_out
 from engine.models.texts import Texts
@@ -32,7 +33,7 @@ def on_graph(
     reporter: Reporter,
 ) -> Evaluated:
     graph, texts = snapshot.adjacency, partial(snapshot_texts, snapshot)
-    visible, hidden = held_out(graph.facts(), model.choice.seed)
+    visible, hidden = held_out(graph.facts(), snapshot.nodes.identities, model.split_seed)
     # A model would be graded on finding its own predictions again.
     accepted = decided_facts(snapshot, decisions, as_accepted=True)
     hidden = hidden[~accepted.states(hidden)]
@@ -43,40 +44,42 @@ def on_graph(
     if len(hidden) < _FEW_FACTS:
         reporter.note(f"Only {len(hidden)} edges could be hidden, so these figures are rough.")
     seen = Adjacency.from_facts(visible, graph.nodes, graph.relations)
-    return _rank(model, seen, texts, hidden, graph, sample or _FACTS_BY_DEFAULT, reporter)
+    targets = both_ways(_sampled(hidden, sample or _FACTS_BY_DEFAULT, model))
+    return _rank(model, seen, texts, targets, graph, reporter)
 
 
 def on_benchmark(
-    folder: Path, split: SplitName, model: Model, sample: int | None, reporter: Reporter
-) -> Evaluated:
-    data = read_benchmark(folder, split)
+    folder: Path, split: SplitName, shots: int | None, model: Model, sample: int | None,
+    reporter: Reporter,
+) -> Evaluated:  # fmt: skip
+    if is_few_shot(folder) != (shots is not None):
+        raise InputError(
+            f"{folder} is a few-shot benchmark; say how many edges a node has, as in `--shots 3`."
+            if shots is None
+            else f"{folder} has no `background` triples, so it is not few-shot; drop `--shots`."
+        )
+    data = read_benchmark(folder, split) if shots is None else read_few_shot(folder, split, shots)
+    if data.from_head is None:
+        targets = both_ways(_sampled(data.targets, sample, model))
+    else:
+        targets = _sampled(one_way(data.targets, data.from_head), sample, model)
     size = len(data.keys), len(data.relations)
+    seen = Adjacency.from_facts(data.graph, *size)
     truth = Adjacency.from_facts(
         np.concatenate([data.graph, data.targets, data.other_truths]), *size
     )
-    return _rank(
-        model,
-        Adjacency.from_facts(data.graph, *size),
-        partial(dataset_texts, folder, data),
-        data.targets,
-        truth,
-        sample,
-        reporter,
-    )
+    return _rank(model, seen, partial(dataset_texts, folder, data), targets, truth, reporter)
+
+
+def _sampled(triples: Triples, sample: int | None, model: Model) -> Triples:
+    if sample is None:
+        return triples
+    return triples[np.random.default_rng(model.choice.seed).permutation(len(triples))[:sample]]
 
 
 def _rank(
-    model: Model,
-    seen: Adjacency,
-    texts: Callable[[], Texts],
-    targets: Triples,
-    truth: Adjacency,
-    sample: int | None,
+    model: Model, seen: Adjacency, texts: Callable[[], Texts], targets: Triples, truth: Adjacency,
     reporter: Reporter,
-) -> Evaluated:
-    if sample is not None:
-        targets = targets[
-            np.random.default_rng(model.choice.seed).permutation(len(targets))[:sample]
-        ]
-    with reporter.task("Ranking", 2 * len(targets)) as advance:
+) -> Evaluated:  # fmt: skip
+    with reporter.task("Ranking", len(targets)) as advance:
         return metrics.evaluate(lambda: model.scorer(seen, texts), targets, truth, advance)

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,19 @@ class Remembered:
     snapshot: str | None = None
     version: str | None = None  # of the database, just before the snapshot was read
 
+    @staticmethod
+    def file(home: GraphHome) -> Path:
+        return home.root / "graph.json"
+
     @classmethod
     def read(cls, home: GraphHome) -> "Remembered":
-        stored: dict[str, Any] = read_document(home.root / "graph.json", _FORMAT)
+        return cls.of(read_document(cls.file(home), _FORMAT))
+
+    def write(self, home: GraphHome) -> None:
+        write_document(self.file(home), _FORMAT, asdict(self))
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "Remembered":
         selection = Selection(**stored.pop("selection", {}))
         return cls(
             selection, [LabelChoice(**choice) for choice in stored.pop("choices", [])], **stored
@@ -152,8 +163,7 @@ def _ingest(
         if _version(context) == version:
             break  # nobody wrote meanwhile, so no id can have changed hands
 
-    published = Remembered(selection, choices, named, snapshot.id, version)
-    write_document(context.home.root / "graph.json", _FORMAT, asdict(published))
+    Remembered(selection, choices, named, snapshot.id, version).write(context.home)
     remove_snapshots(context.home.snapshots, keep={snapshot.id, str(remembered.snapshot)})
     return snapshot, [choice for choice in choices if choice.label in members]
 

@@ -10,18 +10,36 @@ from engine.errors import InputError
 from engine.graph.adjacency import as_facts, both_ways, forward, inverse
 from engine.graph.snapshot import Snapshot
 from engine.models.scores import Queries
-from engine.options import Query
-from engine.pipelines.filters import still_missing
+from engine.options import Filters, NewNode, Query
+from engine.pipelines.arrivals import imagined
+from engine.pipelines.filters import limits_for, still_missing
 from engine.pipelines.fit import Fitted
 from engine.ranking.candidates import DECIMALS, rounded
 from engine.ranking.ranker import Limits
-from engine.results import Candidate, Failed, Prediction
+from engine.results import Candidate, Decision, Failed, Prediction
 
 _ASKED = -1
 
 
-def predict(fitted: Fitted, queries: Sequence[Query], limits: Limits) -> list[Prediction | Failed]:
+def predict_one(
+    fitted: Fitted, head: str | NewNode | None, relation: str, tail: str | NewNode | None,
+    filters: Filters, decisions: Sequence[Decision],
+) -> Prediction | Failed:  # fmt: skip
+    ends: list[str | None] = []
+    for backwards, end in enumerate((head, tail)):
+        if isinstance(end, NewNode):
+            asked = forward(fitted.snapshot.find_relation(relation)) + backwards
+            extension, end = imagined(fitted.snapshot, end, asked)
+            fitted = fitted.on(extension)
+        ends.append(end)
+    return predict(fitted, [Query(ends[0], relation, ends[1])], filters, decisions)[0]
+
+
+def predict(
+    fitted: Fitted, queries: Sequence[Query], filters: Filters, decisions: Sequence[Decision]
+) -> list[Prediction | Failed]:
     """A result a query, in order. A query that cannot be understood fails alone."""
+    limits = limits_for(fitted, filters, decisions)
     results: dict[int, Prediction | Failed] = {}
     understood: dict[int, tuple[int, int, int]] = {}
     for position, query in enumerate(queries):

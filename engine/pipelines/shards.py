@@ -4,26 +4,39 @@ A run that was killed or ran out of time then resumes, and an unchanged graph ne
 """
 
 import hashlib
-import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from safetensors.numpy import load_file, save
 
+from engine.arrays import Mask, slices
 from engine.files.atomic import write_atomically
-from engine.graph.adjacency import forward, inverse
+from engine.files.caches import keep_newest
+from engine.graph.adjacency import both_directions
 from engine.models.scores import Queries
 from engine.pipelines.fit import Fitted
 from engine.progress import Advance, Reporter
 from engine.ranking.candidates import Ranked, collect
-from engine.ranking.ranker import Answers, Limits
-from engine.store.database import slices
+from engine.ranking.ranker import Limits
 
-_FORMAT = 1  # part of the folder's name: shards are only a cache
+_FORMAT = 2  # part of the folder's name: shards are only a cache
 _QUERIES_A_SHARD = 40_000
 _RECIPES_KEPT = 8
+
+# Scores shards, wherever it likes, and yields their results in order.
+Spread = Callable[[Fitted, Limits, Iterable[Queries], Advance], Generator[Ranked]]
+
+
+class Plan(NamedTuple):
+    relations: Sequence[int]
+    most: int  # queries
+    limits: Limits
+    askers: Mask | None = None  # the queries are chosen among these nodes'
+    only: Mask | None = None  # and of the chosen, only these nodes' are asked
 
 
 @dataclass
@@ -33,18 +46,22 @@ class Coverage:
     scored: int = 0  # of those answered, the ones that no earlier run had
 
 
+def in_this_process(
+    fitted: Fitted, limits: Limits, shards: Iterable[Queries], advance: Advance
+) -> Generator[Ranked]:
+    for queries in shards:
+        yield collect(fitted.ranker, fitted.calibration, queries, limits, advance)
+
+
 class Shards:
     """The most promising queries come first. A shard's result depends on nothing outside it."""
 
-    def __init__(
-        self, fitted: Fitted, relations: Sequence[int], count: int, limits: Limits
-    ) -> None:
-        self._fitted, self._count, self._limits = fitted, count, limits
-        self._directions = [way for r in relations for way in (forward(r), inverse(forward(r)))]
-        recipe = hashlib.sha256(
-            repr((_FORMAT, fitted.model.digest, list(relations), count, limits.top)).encode()
-        )
-        for array in (limits.heads, limits.tails, *(limits.joined[1:] if limits.joined else ())):
+    def __init__(self, fitted: Fitted, plan: Plan, spread: Spread) -> None:
+        self._fitted, self._plan, self._spread, limits = fitted, plan, spread, plan.limits
+        settings = _FORMAT, fitted.digest, list(plan.relations), plan.most, limits.top
+        recipe = hashlib.sha256(repr(settings).encode())
+        masks = limits.heads, limits.tails, plan.askers, plan.only
+        for array in (*masks, *(limits.joined[1:] if limits.joined else ())):
             recipe.update(b"-" if array is None else array.tobytes())
         self._folder = (
             fitted.context.home.root / "shards" / f"{fitted.snapshot.id}-{recipe.hexdigest()[:16]}"
@@ -56,22 +73,29 @@ class Shards:
         """Starts no shard that would end after `minutes`, but always does one that is new."""
         deadline, longest = time.monotonic() + 60 * (minutes or np.inf), 0.0
         queries = self._queries()
-        coverage.planned = len(queries.heads)
-        with reporter.task("Predicting", coverage.planned) as advance:
-            for shard in slices(
-                coverage.planned, max(1, int(_QUERIES_A_SHARD * self._fitted.model.thrift))
-            ):
-                path, size = self._folder / f"{shard.start}.safetensors", shard.stop - shard.start
-                if path.exists():
+        coverage.planned += len(queries.heads)
+        parts = slices(
+            len(queries.heads), max(1, int(_QUERIES_A_SHARD * self._fitted.model.thrift))
+        )
+        paths = [self._folder / f"{part.start}.safetensors" for part in parts]
+        lacking = {path: part for path, part in zip(paths, parts, strict=True) if not path.exists()}
+        with (
+            reporter.task("Predicting", len(queries.heads)) as advance,
+            closing(
+                self._spread(
+                    self._fitted, self._plan.limits, map(queries.take, lacking.values()), advance
+                )
+            ) as fresh,
+        ):
+            for path, part in zip(paths, parts, strict=True):
+                size, started = part.stop - part.start, time.monotonic()
+                if path not in lacking:
                     ranked = Ranked(**load_file(path))
                     advance(size)
+                elif longest and started + longest > deadline:
+                    return
                 else:
-                    started = time.monotonic()
-                    if coverage.scored and started + longest > deadline:
-                        return
-                    ranked = collect(
-                        self._answers(queries.take(shard), advance), self._fitted.calibration
-                    )
+                    ranked = next(fresh)
                     write_atomically(path, save(ranked._asdict()))
                     coverage.scored += size
                     longest = max(longest, time.monotonic() - started)
@@ -79,22 +103,16 @@ class Shards:
                 yield ranked
 
     def _queries(self) -> Queries:
-        path = self._folder / "queries.safetensors"
+        path, plan = self._folder / "queries.safetensors", self._plan
         if not path.exists():
             self._fitted.calibration  # noqa: B018 (first, so that its progress bar stands alone)
-            prior, limits = self._fitted.ranker.prior, self._limits
-            queries, _ = prior.most_promising(
-                self._directions, self._count, limits.heads, limits.tails
+            directions = both_directions(np.array(plan.relations)).tolist()
+            queries, _ = self._fitted.ranker.prior.most_promising(
+                directions, plan.most, plan.limits.heads, plan.limits.tails, plan.askers
             )
+            if plan.only is not None:
+                queries = queries.take(np.flatnonzero(plan.only[queries.heads]))
             write_atomically(path, save(queries._asdict()))
         self._folder.touch()
-        for old in sorted(self._folder.parent.iterdir(), key=lambda folder: folder.stat().st_mtime)[
-            :-_RECIPES_KEPT
-        ]:
-            shutil.rmtree(old, ignore_errors=True)
+        keep_newest(self._folder.parent, _RECIPES_KEPT)
         return Queries(**load_file(path))
-
-    def _answers(self, queries: Queries, advance: Advance) -> Iterator[Answers]:
-        for settled, answers in self._fitted.ranker.rank(queries, self._limits):
-            advance(settled)
-            yield answers

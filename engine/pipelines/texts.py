@@ -1,4 +1,4 @@
-"""Gathers the names and descriptions that KRLM reads."""
+"""Gathers the names and descriptions that language models read."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +26,8 @@ def snapshot_texts(snapshot: Snapshot) -> Texts:
         names,
         filled,
         *described(snapshot.relations, snapshot.source["relation_names"], spelled_out=True),
+        snapshot.nodes.table["key"].to_pylist(),
+        snapshot.relations,
     )
 
 

@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -16,21 +16,36 @@ from engine.files.atomic import write_atomically
 from engine.files.formats import check_format
 from engine.models.encoder.config import EncoderConfig
 from engine.models.encoder.model import Encoder
+from engine.models.engram.config import EngramConfig
+from engine.models.gcr.config import GcrConfig
+from engine.models.gcr.model import PathModel
+from engine.models.krlm.backbone import Backbone
 from engine.models.krlm.config import KrlmConfig
 from engine.models.krlm.model import Krlm
 from engine.options import ModelChoice
-from engine.pipelines.backbones import load_backbone
+from engine.pipelines.backbones import load_decoder, load_encoder
+
+if TYPE_CHECKING:
+    from engine.models.engram.model import Engram
+
+    Network = Encoder | Krlm | Engram | PathModel
 
 FORMAT = 1
 
-Config = EncoderConfig | KrlmConfig
-Network = Encoder | Krlm
+Config = EncoderConfig | KrlmConfig | EngramConfig | GcrConfig
+_KINDS: dict[str, type[Config]] = {
+    "structure": EncoderConfig,
+    "krlm": KrlmConfig,
+    "engram": EngramConfig,
+    "gcr": GcrConfig,
+}
 
 
 @dataclass(frozen=True)
 class Stored:
     config: Config
     weights: dict[str, Tensor]
+    origin: dict[str, Any]
 
     @classmethod
     def read(cls, path: Path) -> "Stored":
@@ -44,34 +59,43 @@ class Stored:
             ) from None
         check_format(header["format"], FORMAT, path)
         fields = header["config"]
-        if header["kind"] == "structure":
-            return cls(EncoderConfig(**fields), weights)
-        return cls(KrlmConfig(**fields | {"encoder": EncoderConfig(**fields["encoder"])}), weights)
+        if "encoder" in fields:
+            fields["encoder"] = EncoderConfig(**fields["encoder"])
+        return cls(_KINDS[header["kind"]](**fields), weights, header["origin"])
 
-    def network(self, choice: ModelChoice) -> Network:
+    def network(self, choice: ModelChoice) -> "Network":
         network = build(self.config, choice)
         network.load_state_dict(self.weights, strict=isinstance(network, Encoder))
         return network
 
 
 def kind_of(config: Config) -> str:
-    return "structure" if isinstance(config, EncoderConfig) else "krlm"
+    return next(kind for kind, shape in _KINDS.items() if isinstance(config, shape))
 
 
-def build(config: Config, choice: ModelChoice) -> Network:
+def build(config: Config, choice: ModelChoice) -> "Network":
     """Untrained, from the seed, and without touching the application's own random numbers."""
     device = choose_device(choice.device)
-    backbone = (
-        None
-        if isinstance(config, EncoderConfig)
-        else load_backbone(config.backbone, device, choice.precision)
-    )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(choice.seed)
-        return (Krlm(config, backbone) if backbone else Encoder(config)).to(device)  # type: ignore[arg-type]
+        return _assemble(config, device, choice.precision).to(device)
 
 
-def write(network: Network, path: Path, origin: dict[str, Any]) -> None:
+def _assemble(config: Config, device: torch.device, precision: str | None) -> "Network":
+    if isinstance(config, EncoderConfig):
+        return Encoder(config)
+    if isinstance(config, KrlmConfig):
+        return Krlm(config, Backbone(*load_decoder(config.backbone, device, precision)))
+    if isinstance(config, GcrConfig):
+        return PathModel(config, *load_decoder(config.backbone, device, precision))
+    # Late, because PyG takes seconds to import.
+    from engine.models.engram.language import TextEncoder
+    from engine.models.engram.model import Engram
+
+    return Engram(config, TextEncoder(*load_encoder(config.backbone, device, precision)))
+
+
+def write(network: "Network", path: Path, origin: dict[str, Any]) -> None:
     """A frozen backbone is left out: it is fetched by name."""
     header = {
         "format": FORMAT,
@@ -79,11 +103,11 @@ def write(network: Network, path: Path, origin: dict[str, Any]) -> None:
         "config": asdict(network.config),
         "origin": origin,
     }
-    trained = {
+    own = dict(network.named_buffers(recurse=False)) | {
         name: value.data for name, value in network.named_parameters() if value.requires_grad
     }
     # One entry, because several are written in no fixed order and equal models would differ.
-    write_atomically(path, save(trained, {"engine": json.dumps(header)}))
+    write_atomically(path, save(own, {"engine": json.dumps(header)}))
 
 
 def choose_device(name: str | None) -> torch.device:

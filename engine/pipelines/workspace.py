@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.home import Home, folder_name
-from engine.options import ModelChoice
+from engine.options import Asking, ModelChoice
 from engine.progress import Reporter
 from engine.results import Decision
 
@@ -22,9 +22,12 @@ if TYPE_CHECKING:
     from engine.ledger.ledger import Ledger
     from engine.ledger.runs import Runs
     from engine.ledger.schedules import Schedules
+    from engine.models.gcr.model import PathModel
+    from engine.pipelines.ask import Asker
     from engine.pipelines.context import Context
     from engine.pipelines.fit import Fitted
     from engine.pipelines.models import Model
+    from engine.pipelines.terrain import Terrain
     from engine.store.database import Database
 
 _MODELS_KEPT = 4
@@ -43,6 +46,8 @@ class Workspace:
         self._snapshot: Snapshot | None = None
         self._models: dict[tuple[ModelChoice, Path, int], Model] = {}
         self._fitted: dict[Model, Fitted] = {}
+        self._path_models: dict[tuple[ModelChoice, Path, int], PathModel] = {}
+        self._terrains: dict[Snapshot, Terrain] = {}
 
     @property
     def context(self) -> Context:
@@ -90,16 +95,46 @@ class Workspace:
         self._snapshot = snapshot = current_snapshot(self.context, self._snapshot, refresh=refresh)
         return snapshot
 
-    def fit(self, choice: ModelChoice, *, refresh: bool = True) -> Fitted:
-        context, snapshot = self.context, self.snapshot(refresh=refresh)
+    def share(self, *, insist: bool = False) -> None:
+        """With any other homes that use this ledger."""
+        if not isinstance(self._ledger_location, Path):
+            from engine.ledger.shared_files import SharedFiles
+            from engine.pipelines.sharing import synchronise
 
+            synchronise(
+                self.context.home, SharedFiles(self.ledger, self._database().id), insist=insist
+            )
+
+    def fit(self, choice: ModelChoice, *, refresh: bool = True) -> Fitted:
+        return self.fit_to(self.snapshot(refresh=refresh), choice)
+
+    def fit_for(
+        self, names: Collection[str], relations: Collection[str], choice: ModelChoice
+    ) -> Fitted:
+        """Up to date for queries about these nodes. ENGRAM needs only their surroundings."""
+        from engine.pipelines.ingest import is_current
+
+        context, snapshot = self.context, self.snapshot(refresh=False)
+        fitted = self.fit_to(snapshot, choice)
+        if is_current(context, snapshot):
+            return fitted
+        from engine.pipelines.arrivals import caught_up
+
+        known = fitted.model.kind == "engram" and set(relations) <= set(snapshot.relations)
+        extension = caught_up(context, snapshot, names) if known else None
+        if extension is None:
+            return self.fit(choice)
+        return fitted if extension is snapshot else fitted.on(extension)
+
+    def fit_to(self, snapshot: Snapshot, choice: ModelChoice) -> Fitted:
         from engine.pipelines.fit import Fitted
         from engine.pipelines.models import Model, locate_model
 
+        context = self.context
         path = locate_model(choice.name, context.home)
         key = choice, path, path.stat().st_mtime_ns  # a model trained again is loaded again
         with self._lock:
-            model = self._models.pop(key, None) or Model(choice, path)
+            model = self._models.pop(key, None) or Model(choice, path, context.home, self.reporter)
             self._models = dict([*self._models.items(), (key, model)][-_MODELS_KEPT:])
             self._fitted = {
                 kept: fitted
@@ -111,3 +146,17 @@ class Workspace:
             if model not in self._fitted:
                 self._fitted[model] = Fitted(context, snapshot, model)
             return self._fitted[model]
+
+    def asker(self, snapshot: Snapshot, choice: ModelChoice, options: Asking) -> Asker:
+        from engine.pipelines.ask import Asker
+        from engine.pipelines.models import load_path_model, locate_path_model
+        from engine.pipelines.terrain import Terrain
+
+        path = locate_path_model(choice.name, self.context.home)
+        key = choice, path, path.stat().st_mtime_ns
+        with self._lock:
+            if key not in self._path_models:
+                self._path_models = {key: load_path_model(choice, path)}
+            if snapshot not in self._terrains:
+                self._terrains = {snapshot: Terrain.of_snapshot(snapshot)}
+            return Asker(self._path_models[key], choice, self._terrains[snapshot], options)

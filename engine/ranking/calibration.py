@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, Mask
+from engine.arrays import Floats, Ints, Mask, Triples
 from engine.graph.adjacency import Adjacency
-from engine.graph.splits import hide_as_if_missing
+from engine.graph.splits import Split, hide_as_if_missing, pair_draws
 from engine.progress import Advance
 from engine.ranking.prior import MISSING_SHARE, default_queries
 from engine.ranking.ranker import CLUES, RISING_CLUES, Answers, Limits, Ranker
@@ -48,36 +48,34 @@ class _Trials(NamedTuple):
     weight: Floats  # how many answers this sampled one stands for
 
 
+def usual_splits(facts: Triples, identities: Ints, seed: int, thrift: float) -> list[Split]:
+    """A small graph is hidden from repeatedly, to make up the numbers."""
+    rounds = np.clip(thrift * _FRUITFUL_QUERIES / (2 * MISSING_SHARE * len(facts)), 1, _MOST_ROUNDS)
+    seeds = range(_MOST_ROUNDS * seed, _MOST_ROUNDS * seed + int(rounds))
+    return [hide_as_if_missing(facts, identities, MISSING_SHARE, one) for one in seeds]
+
+
 def calibrate(
-    graph: Adjacency,
-    ranker_for: Callable[[Adjacency], Ranker],
-    seed: int,
-    thrift: float,
-    advance: Advance,
-) -> Calibration:
-    """A fixed amount of work: a large graph is sampled, and a small one hidden from repeatedly.
+    graph: Adjacency, identities: Ints, splits: Sequence[Split],
+    ranker_for: Callable[[Adjacency], Ranker], thrift: float, advance: Advance,
+) -> Calibration:  # fmt: skip
+    """A fixed amount of work, however large the graph.
 
     `thrift` is the share of the usual queries to ask, for a model that is slow.
     """
-    facts = graph.facts()
-    rounds = int(
-        np.clip(thrift * _FRUITFUL_QUERIES / (2 * MISSING_SHARE * graph.edges), 1, _MOST_ROUNDS)
-    )
     trials = [_Trials(np.empty((0, CLUES)), np.empty(0, np.int32), np.empty(0, bool), np.empty(0))]
-    for turn in range(rounds):
-        rng = np.random.default_rng([seed, turn])
-        split = hide_as_if_missing(facts, MISSING_SHARE, rng)
+    for turn, split in enumerate(splits):
         visible, hidden = (
             Adjacency.from_facts(part, graph.nodes, graph.relations) for part in split
         )
         if visible.edges and hidden.edges:
-            trials += _try(ranker_for(visible), hidden, thrift / rounds, rng)
-        advance(1 / rounds)
+            trials += _try(ranker_for(visible), hidden, thrift / len(splits), identities, turn)
+        advance(1 / len(splits))
     return _fit(_Trials(*map(np.concatenate, zip(*trials, strict=True))), graph.directions)
 
 
 def _try(
-    ranker: Ranker, hidden: Adjacency, share: float, rng: np.random.Generator
+    ranker: Ranker, hidden: Adjacency, share: float, identities: Ints, turn: int
 ) -> list[_Trials]:
     """Asks a sample of what `complete` would. Queries with a hidden answer are rare, so they are
     drawn more often and weigh less."""
@@ -90,7 +88,8 @@ def _try(
         fruitful, _FRUITFUL_QUERIES / (fruitful.sum() + 1), _BARREN_QUERIES * appeal / appeal.sum()
     )
     chance = np.minimum(chance * share, 1)
-    drawn = np.flatnonzero(rng.random(len(chance)) < chance)
+    named = np.column_stack([identities[queries.heads], queries.directions])
+    drawn = np.flatnonzero(pair_draws(named, turn) < chance)
     return [
         _Trials(
             answers.clues,

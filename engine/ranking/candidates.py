@@ -7,8 +7,10 @@ import numpy as np
 
 from engine.arrays import Floats, Ints, Triples, firsts
 from engine.graph.adjacency import as_facts
+from engine.models.scores import Queries
+from engine.progress import Advance
 from engine.ranking.calibration import Calibration
-from engine.ranking.ranker import Answers
+from engine.ranking.ranker import Limits, Ranker
 
 DECIMALS = 4  # kept in scores and probabilities
 
@@ -16,13 +18,14 @@ DECIMALS = 4  # kept in scores and probabilities
 class Ranked(NamedTuple):
     """Parallel arrays."""
 
-    facts: Triples
+    triples: Triples  # directed, until `merge` makes facts of them
     rank: Ints
     score: Floats
     probability: Floats
+    model: Ints  # which of a run's models answered
 
     def take(self, rows: Ints) -> "Ranked":
-        return Ranked(self.facts[rows], self.rank[rows], self.score[rows], self.probability[rows])
+        return Ranked._make(column[rows] for column in self)
 
 
 _NOTHING = Ranked(
@@ -30,39 +33,44 @@ _NOTHING = Ranked(
     np.empty(0, np.int16),
     np.empty(0, np.float32),
     np.empty(0, np.float32),
+    np.empty(0, np.int8),
 )
 
 
-def collect(batches: Iterable[Answers], calibration: Calibration) -> Ranked:
-    return _joined(
-        Ranked(
-            as_facts(answers.triples),
-            answers.rank.astype(np.int16),
-            answers.score,
-            calibration.probabilities(answers).astype(np.float32),
-        )
-        for answers in batches
-    )
+def collect(
+    ranker: Ranker, calibration: Calibration, queries: Queries, limits: Limits, advance: Advance
+) -> Ranked:
+    parts = []
+    for settled, answers in ranker.rank(queries, limits):
+        probability = calibration.probabilities(answers).astype(np.float32)
+        rank, model = answers.rank.astype(np.int16), np.zeros(len(probability), np.int8)
+        parts.append(Ranked(answers.triples, rank, answers.score, probability, model))
+        advance(settled)
+    return joined(parts)
 
 
-def merge(parts: Iterable[Ranked]) -> Ranked:
+def contenders(answers: Ranked, least: float) -> Ranked:
+    """Those whose fact is, from either end, within reach of the least probability."""
+    codes = _codes(as_facts(answers.triples))
+    return answers.take(np.flatnonzero(np.isin(codes, codes[answers.probability >= least / 3])))
+
+
+def merge(answers: Ranked) -> Ranked:
     """Each fact once, likeliest first.
 
     A fact found from both ends gets the mean of its two probabilities, and the rank and score from
     the end that ranked it better.
     """
-    found = _joined(parts)
-    head, relation, tail = found.facts.T
-    nodes, relations = found.facts[:, ::2].max(initial=0) + 1, relation.max(initial=0) + 1
-    codes = (head.astype(np.int64) * relations + relation) * nodes + tail
+    found = answers._replace(triples=as_facts(answers.triples))
+    codes = _codes(found.triples)
     order = np.argsort(codes)
     starts = firsts(codes[order])
     one, other = order[starts], order[np.append(starts[1:], len(order))[: len(starts)] - 1]
     ahead = (found.rank[one] - found.rank[other], found.score[other] - found.score[one])
     better = np.where((ahead[0] < 0) | ((ahead[0] == 0) & (ahead[1] < 0)), one, other)
     mean = (found.probability[one].astype(float) + found.probability[other]) / 2
-    merged = Ranked(
-        found.facts[one], found.rank[better], rounded(found.score[better]), rounded(mean)
+    merged = found.take(better)._replace(
+        score=rounded(found.score[better]), probability=rounded(mean)
     )
     return merged.take(np.argsort(-mean, kind="stable"))
 
@@ -71,5 +79,11 @@ def rounded(values: Floats) -> Floats:
     return values.astype(float).round(DECIMALS)
 
 
-def _joined(parts: Iterable[Ranked]) -> Ranked:
+def joined(parts: Iterable[Ranked]) -> Ranked:
     return Ranked(*map(np.concatenate, zip(_NOTHING, *parts, strict=True)))
+
+
+def _codes(facts: Triples) -> Ints:
+    head, relation, tail = facts.T
+    nodes, relations = facts[:, ::2].max(initial=0) + 1, relation.max(initial=0) + 1
+    return (head.astype(np.int64) * relations + relation) * nodes + tail

@@ -76,10 +76,12 @@ class Prior:
         count: int,
         heads: Mask | None = None,
         tails: Mask | None = None,
+        askers: Mask | None = None,
     ) -> tuple[Queries, Floats]:
         """The `count` queries likeliest to lack an answer, likeliest first, with their priors.
 
-        `heads` and `tails` limit the nodes at the two ends of the stored relation.
+        `heads` and `tails` limit the nodes at the two ends of the stored relation, and `askers`
+        those that a query starts from.
         """
         kept: list[Floats] = [np.empty((0, 3))]
         held, bar = 0, 0.0
@@ -92,7 +94,9 @@ class Prior:
             missing = self.missing(direction)
             wanted = self._habits.can_ask(direction)[self._habits.label_set_of] & (missing > bar)
             only = heads if direction == forward(relation_of(direction)) else tails
-            nodes = np.flatnonzero(wanted if only is None else wanted & only)
+            for mask in (only, askers):
+                wanted &= True if mask is None else mask
+            nodes = np.flatnonzero(wanted)
             kept.append(np.stack([nodes, np.full(len(nodes), direction), missing[nodes]], axis=1))
             held += len(nodes)
             if held > 2 * count:

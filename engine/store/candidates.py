@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, Mask, Triples
+from engine.arrays import Floats, Ints, Mask, Triples, slices
 from engine.errors import InputError
 from engine.files.formats import check_format
 from engine.progress import Advance
 from engine.resources import MIGRATIONS
-from engine.store.database import Database, Forbidden, Transaction, overlapped, slices
+from engine.store.database import Database, Forbidden, Transaction, overlapped
 from engine.store.identity import Anchors
 from engine.store.statements import statement
 
@@ -30,7 +30,6 @@ class Stamp:
 
     graph: str
     ledger: str
-    model: str
     run: str | None
 
 
@@ -44,6 +43,7 @@ class Rows(NamedTuple):
     ranks: Ints
     scores: Floats
     probabilities: Floats
+    models: Any  # of str
 
     def take(self, rows: Ints | slice) -> "Rows":
         return Rows._make(column[rows] for column in self)
@@ -51,18 +51,18 @@ class Rows(NamedTuple):
     @classmethod
     def of(
         cls, graph: str, anchors: Anchors, relations: Sequence[str],
-        facts: Triples, ranks: Ints, scores: Floats, probabilities: Floats,
+        facts: Triples, ranks: Ints, scores: Floats, probabilities: Floats, models: Any,
     ) -> "Rows":  # fmt: skip
         heads, names, tails = facts[:, 0], np.array(relations, object)[facts[:, 1]], facts[:, 2]
         keys = anchors.nodes.texts("key", heads), names, anchors.nodes.texts("key", tails)
         ids = np.array([candidate_id(graph, *fact) for fact in zip(*keys, strict=True)], object)
-        return cls(ids, heads, names, tails, ranks, scores, probabilities)
+        return cls(ids, heads, names, tails, ranks, scores, probabilities, models)
 
 
 class Existing(NamedTuple):
     rows: Rows
     edges: Ints  # Neo4j's ids
-    current: Mask  # by this ledger and this model
+    current: Mask  # by this ledger
 
 
 class Plan(NamedTuple):
@@ -101,15 +101,16 @@ def read_existing(database: Database, anchors: Anchors, stamp: Stamp) -> Existin
             np.array(page["ranks"], np.int64),
             np.array(page["scores"]),
             np.array(page["probabilities"]),
+            np.full(count, page["model"], object),
         )
-        current = page["ledger"] == stamp.ledger and page["model"] == stamp.model
+        current = page["ledger"] == stamp.ledger
         return [*rows, np.array(page["edges"], np.int64), np.full(count, current)]
 
     wanted = database.read(statement("candidates/count"))[0][0] // _ROWS_A_PAGE + 1
     pages = database.pages(
         statement("candidates/existing"), digest, graph=stamp.graph, pages=wanted
     )
-    nothing = digest(defaultdict(list, relation=""))  # gives the columns their types
+    nothing = digest(defaultdict(list, relation="", model=""))  # gives the columns their types
     *rows, edges, current = map(np.concatenate, zip(nothing, *pages, strict=True))
     return Existing(Rows(*rows), edges, current)
 
@@ -129,7 +130,7 @@ def plan(wanted: Rows, existing: Existing, in_scope: Mask) -> Plan:
 
     old, new = existing.rows.take(kept), wanted.take(matched)
     same = existing.current[kept] & (old.ranks == new.ranks) & (old.scores == new.scores)
-    same &= old.probabilities == new.probabilities
+    same &= (old.probabilities == new.probabilities) & (old.models == new.models)
     retired = in_scope | (place >= 0)
     retired[kept] = False
     return Plan(
@@ -164,7 +165,7 @@ def apply(
     def run(tx: Transaction, name: str, rows: Rows, **more: Any) -> int:
         values = {
             field: getattr(rows, field).tolist()
-            for field in ("ids", "ranks", "scores", "probabilities")
+            for field in ("ids", "ranks", "scores", "probabilities", "models")
         }
         result = tx.run(
             statement(f"candidates/{name}"), values | more | asdict(stamp), format=FORMAT

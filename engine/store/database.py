@@ -142,6 +142,10 @@ class Database:
             return EngineError(
                 f"Neo4j at {self.address} has no database {self._name!r}; check NEO4J_DATABASE."
             )
+        if "TransactionTimedOut" in code:
+            return EngineError(
+                "Neo4j took too long; raise `--timeout`, or ask when it is less busy."
+            )
         if code.endswith("Statement.AccessMode"):
             return InputError("That query writes; add `--write` to allow it.")
         if code.endswith("Security.Forbidden"):
@@ -160,7 +164,3 @@ def overlapped(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
             if len(pending) > _CONNECTIONS:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
-
-
-def slices(count: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Ints
+from engine.arrays import Ints, slices
 from engine.errors import EngineError
 from engine.results import Decision
-from engine.store.database import Database, Forbidden, Transaction, slices
+from engine.store.database import Database, Forbidden, Transaction
 from engine.store.identity import Anchors
 from engine.store.statements import statement
 

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from engine.arrays import Ints
+from engine.arrays import Ints, Triples, slices
 from engine.graph.nodes import Nodes
 from engine.graph.snapshot_writer import EdgeBatch
 from engine.options import Selection
 from engine.progress import Advance
 from engine.results import LabelChoice
-from engine.store.database import Database, Transaction, overlapped, slices
+from engine.store.database import Database, Transaction, overlapped
 from engine.store.identity import KEYED, Anchors, Rule, read_fingerprints, read_identities
 from engine.store.statements import statement
 
@@ -151,6 +151,22 @@ def read_edges(
 
     for batches in overlapped(read_page, slices(len(ids), page_size)):
         yield from batches
+
+
+def read_edges_around(
+    database: Database, anchors: Anchors, relations: Sequence[str], nodes: Ints, most: int
+) -> Triples:
+    """Up to `most` facts at each of the nodes. The caller must check that their ends still hold."""
+    ids, numbers = anchors.ids[nodes].tolist(), {name: n for n, name in enumerate(relations)}
+    rows = database.read(statement("export/edges_around"), ids=ids, types=relations, most=most)
+    parts = [
+        np.column_stack(
+            [anchors.nodes_at(heads), [numbers[name]] * len(heads), anchors.nodes_at(tails)]
+        )
+        for name, heads, tails in rows
+    ]
+    facts = np.concatenate([np.empty((0, 3), np.int32), *parts])
+    return facts[(facts >= 0).all(axis=1)]
 
 
 def _joined(left: pa.Array, right: pa.Array, separator: str) -> pa.Array:

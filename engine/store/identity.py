@@ -18,6 +18,7 @@ from engine.store.database import Transaction
 from engine.store.statements import statement
 
 KEYED = 0  # the fingerprint of a node that needs none
+IMAGINED = 2**62  # the id of a node that is in no database
 
 
 class Rule(TypedDict):
@@ -76,7 +77,7 @@ class Anchors:
         """Whether each node is still at its id. The answer stands until `tx` ends."""
         distinct, back = np.unique(nodes, return_inverse=True)
         fingerprints = self.nodes.numbers("fingerprint")[distinct]
-        same = np.zeros(len(distinct), bool)
+        same = self.ids[distinct] == IMAGINED
         keyed, keyless = (
             np.flatnonzero(fingerprints == KEYED),
             np.flatnonzero(fingerprints != KEYED),

@@ -8,13 +8,13 @@ from itertools import groupby
 import neo4j
 import numpy as np
 
-from engine.arrays import Ints
+from engine.arrays import Ints, slices
 from engine.errors import EngineError, InputError
 from engine.files import triples
 from engine.files.cypher_script import Statement
 from engine.files.property_graph import Edges, Properties, PropertyGraph
 from engine.progress import Advance
-from engine.store.database import Database, Transaction, slices
+from engine.store.database import Database, Transaction
 from engine.store.statements import statement
 
 _ROWS_A_TRANSACTION = 20_000

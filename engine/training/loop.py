@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from math import inf
 from pathlib import Path
 
 import torch
@@ -31,6 +32,7 @@ class Schedule:
     steps: int | None
     learning_rate: float
     gentle: tuple[str, ...] = ()  # prefixes of pretrained parameters, which learn more slowly
+    enough: int | None = None  # steps past which the data would only be learnt by heart
 
 
 @dataclass
@@ -40,9 +42,9 @@ class Progress:
     loss: float = 0.0  # a running mean
 
     def done(self, schedule: Schedule) -> float:
-        return (
-            self.step / schedule.steps if schedule.steps else self.seconds / (60 * schedule.minutes)
-        )
+        if schedule.steps:
+            return self.step / schedule.steps
+        return max(self.seconds / (60 * schedule.minutes), self.step / (schedule.enough or inf))
 
 
 def trainable(model: nn.Module) -> dict[str, nn.Parameter]:

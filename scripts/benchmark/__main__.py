@@ -6,7 +6,7 @@ Usage: python -m scripts.benchmark DATA [SUITE...] [--peer COMMAND]
 import argparse
 from pathlib import Path
 
-from scripts.benchmark import completion, krlm, ranking, store
+from scripts.benchmark import completion, engram, faults, gcr, krlm, ranking, store
 from scripts.benchmark.bench import Bench
 
 SUITES = {
@@ -16,6 +16,15 @@ SUITES = {
     "complete": completion.complete,
     "latency": completion.latency,
     "store": store.ingest_and_write,
+    "ticks": completion.ticks,
+    "faults": faults.kills,
+    "engram": engram.few_shot,
+    "engram-ablations": engram.ablations,
+    "engram-pool": engram.pool,
+    "gcr": gcr.accuracy,
+    "gcr-training": gcr.after_training,
+    "gcr-readers": gcr.readers,
+    "gcr-speed": gcr.speed,
     "krlm-speed": krlm.speed,
     "krlm": krlm.zero_shot,
     "krlm-ablations": krlm.ablations,

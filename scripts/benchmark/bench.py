@@ -36,11 +36,11 @@ class Bench:
             for path in self.data.glob(f"{kind}/{name}")
         )
 
-    def loaded(self, path: Path) -> Engine:
-        """An engine on a database that holds only this file."""
+    def loaded(self, *paths: Path) -> Engine:
+        """An engine on a database that holds only these files."""
         engine = Engine()
         engine.cypher("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS", write=True)
-        engine.load(path)
+        engine.load(*paths)
         return engine
 
 

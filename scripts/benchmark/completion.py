@@ -5,9 +5,18 @@ import subprocess
 import sys
 from functools import partial
 
-from engine import Completion
+from engine import Completion, Engine
 from engine.files.tables import TRIPLES, read_table
 from scripts.benchmark.bench import Bench, command, report, seconds
+
+_TAKE = """
+MATCH (a)-[r]->(b) WITH a, r, b, type(r) AS type ORDER BY id(r) * 2654435761 % 1000003 LIMIT $count
+DELETE r RETURN elementId(a) AS head, type, elementId(b) AS tail
+"""
+_PUT_BACK = """
+UNWIND $edges AS edge MATCH (a), (b) WHERE elementId(a) = edge.head AND elementId(b) = edge.tail
+CREATE (a)-[:$(edge.type)]->(b)
+"""
 
 
 def coverage(bench: Bench) -> None:
@@ -51,3 +60,42 @@ def latency(bench: Bench) -> None:
     torch = seconds(partial(subprocess.check_call, [sys.executable, "-c", "import torch"]), 5)
     cli = seconds(partial(command, "predict", *query), 5)
     report("predict on Movies", command=cli, import_torch=torch, python_api=in_process)
+
+
+def ticks(bench: Bench) -> None:
+    """A tick after a thousandth of the edges arrive, against a full run of the same graph."""
+    graphs = {
+        "POLE": sorted((bench.data / "neo4j" / "pole").iterdir()),
+        "fb15k-237": [bench.folder("fb15k-237") / "train.tsv.gz"],
+    }
+    for name, files in graphs.items():
+        with bench.loaded(*files) as engine:
+            taken = engine.cypher(_TAKE, {"count": engine.ingest().edges // 1000}, write=True)
+            engine.schedules.add(name, "0 0 1 1 *")
+            _tick(engine, name)
+            engine.cypher(_PUT_BACK, {"edges": taken}, write=True)
+            tick, ticked = seconds(partial(_tick, engine, name)), _candidates(engine)
+            queries = engine.runs.list()[0].queries
+            full, exact = seconds(engine.complete), _candidates(engine)
+            engine.schedules.remove(name)
+        report(
+            f"{name} tick",
+            edges_added=len(taken),
+            queries=queries,
+            seconds=tick,
+            full_run=full,
+            share=tick / full,
+            candidates=len(ticked),
+            also_in_the_full_run=len(ticked & exact) / len(ticked),
+            of_the_full_runs=len(ticked & exact) / len(exact),
+        )
+
+
+def _tick(engine: Engine, name: str) -> None:
+    engine.schedules.run(name)
+    (run,) = engine.work()
+    assert run.status == "done", run.error
+
+
+def _candidates(engine: Engine) -> set[str]:
+    return {row["id"] for row in engine.cypher("MATCH ()-[p:PREDICTED]->() RETURN p.id AS id")}

@@ -3,10 +3,11 @@
 import numpy as np
 
 from engine import Engine
+from engine.arrays import slices
 from engine.pipelines.context import anchors_of
 from engine.store import candidates
 from engine.store.candidates import Rows, Stamp, Tally
-from engine.store.database import Database, slices
+from engine.store.database import Database
 from scripts.benchmark.bench import Bench, command, report, seconds
 
 CANDIDATES = 100_000
@@ -39,7 +40,7 @@ def _read_rows(database: Database) -> None:
 
 def _write(engine: Engine, database: Database) -> None:
     snapshot, rng = engine.snapshot(), np.random.default_rng(0)
-    anchors, stamp = anchors_of(snapshot), Stamp("default", "ledger", "structure", "run")
+    anchors, stamp = anchors_of(snapshot), Stamp("default", "ledger", "run")
     facts = snapshot.adjacency.facts()[rng.choice(snapshot.adjacency.edges, CANDIDATES)]
     facts[:, 2] = rng.permutation(facts[:, 2])  # new pairs, with hubs as common as in real ones
     facts = np.unique(facts, axis=0)
@@ -47,7 +48,14 @@ def _write(engine: Engine, database: Database) -> None:
 
     def rows() -> Rows:
         return Rows.of(
-            "default", anchors, snapshot.relations, facts, ranks, probabilities, probabilities
+            "default",
+            anchors,
+            snapshot.relations,
+            facts,
+            ranks,
+            probabilities,
+            probabilities,
+            np.full(len(facts), "structure", object),
         )
 
     def ours() -> None:
@@ -56,7 +64,7 @@ def _write(engine: Engine, database: Database) -> None:
         candidates.apply(database, anchors, plan, stamp, Tally(), lambda _: None)
 
     keys = (snapshot.nodes.texts("key", facts[:, end]) for end in (0, 2))
-    shared = vars(stamp) | {"rank": 1, "evidence": [], "format": 1}
+    shared = vars(stamp) | {"model": "structure", "rank": 1, "evidence": [], "format": 1}
     maps = [
         {
             "head": head,

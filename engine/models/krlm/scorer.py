@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 
-from engine.arrays import Ints, groups
+from engine.arrays import Floats, Ints
 from engine.kernels.frontier import Budget
-from engine.kernels.threads import in_parallel
 from engine.models.krlm.model import Krlm, KrlmInputs
-from engine.models.scores import Baseline, Queries, Result, Scores
+from engine.models.scores import Queries, Result, Scores, score_densely
 
 _QUERIES_A_BATCH = 24
 _PAIRS_A_BATCH = 300_000  # of query and node; each takes about 600 bytes
@@ -22,28 +21,15 @@ class KrlmScorer:
         self._batch = int(np.clip(_PAIRS_A_BATCH // self._nodes, 1, _QUERIES_A_BATCH))
 
     def score(self, queries: Queries, digest: Callable[[Ints, Scores], Result]) -> Iterator[Result]:
-        def run(batch: Ints) -> list[Result]:
-            with torch.inference_mode():
-                return [
-                    digest(batch[part], scores) for part, scores in self._score(queries.take(batch))
-                ]
+        return score_densely(self._table, queries, self._batch, digest)
 
-        order = np.argsort(queries.directions, kind="stable")
-        batches = (
-            order[start : start + self._batch] for start in range(0, len(order), self._batch)
-        )
-        for results in in_parallel(run, batches):
-            yield from results
-
-    def _score(self, queries: Queries) -> Iterator[tuple[Ints, Scores]]:
-        """Text can lift any node, so every node is listed as differing from the baseline."""
+    @torch.inference_mode()
+    def _table(self, queries: Queries) -> tuple[Floats, Floats | None]:
         directions, slots = np.unique(queries.directions.astype(np.int64), return_inverse=True)
         view = self._model.condition(self._inputs, directions)
         table = self._model(view, queries.heads, slots, self._budget).mean().cpu().numpy()
-        for slot, same in enumerate(groups(slots)):
-            baseline = np.zeros(self._nodes, np.float32)
-            if view.encoded:
-                baseline = view.encoded.scores[:, slot].cpu().numpy()[view.encoded.background.kinds]
-            everyone = np.tile(np.arange(self._nodes, dtype=np.int32), len(same))
-            offsets = np.arange(len(same) + 1) * self._nodes
-            yield same, Scores(Baseline(baseline), offsets, everyone, table[same].ravel())
+        if not view.encoded:
+            return table, None
+        return table, view.encoded.scores.T.cpu().numpy().take(
+            view.encoded.background.kinds, axis=1
+        )

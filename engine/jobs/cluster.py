@@ -1,0 +1,118 @@
+"""Scores a run's shards on a Ray cluster. Its workers need the engine, and no access to Neo4j.
+
+A shard is a task, so Ray runs it again elsewhere if its machine is lost. Each worker process builds
+its replica of the model at its first shard, and keeps it for the next.
+"""
+
+import os
+import pickle
+import socket
+import tempfile
+import threading
+import uuid
+from collections import deque
+from collections.abc import Generator, Iterable
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from engine.errors import EngineError
+from engine.home import GraphHome
+from engine.models.scores import Queries
+from engine.pipelines.fit import Fitted, ranker_for
+from engine.pipelines.models import Model
+from engine.progress import Advance, Reporter
+from engine.ranking.calibration import Calibration
+from engine.ranking.candidates import Ranked, collect
+from engine.ranking.ranker import Limits, Ranker
+from engine.version import __version__
+
+_RETRIES = 8
+_CONNECT_SECONDS = 10
+_connecting = threading.Lock()
+
+
+class _Replica(NamedTuple):
+    ranker: Ranker
+    calibration: Calibration
+    limits: Limits
+    folder: tempfile.TemporaryDirectory[str]
+
+
+_replicas: dict[str, _Replica] = {}  # in a worker: of the run that it last served
+
+
+def on_ray(
+    address: str, fitted: Fitted, limits: Limits, shards: Iterable[Queries], advance: Advance
+) -> Generator[Ranked]:
+    ray, model = _connect(address), fitted.model
+    resources = ray.cluster_resources()
+    gpus = 0 if model.choice.device == "cpu" else int(resources.get("GPU", 0))
+    choice = replace(model.choice, device="cuda" if gpus else "cpu")
+    weights = model.path.read_bytes()
+    # As plain bytes, since Ray would hand arrays over read-only, which the kernels do not take.
+    cargo = ray.put(pickle.dumps((fitted.snapshot, fitted.calibration, limits, choice, weights)))
+    task = ray.remote(num_cpus=1, num_gpus=min(gpus, 1), max_retries=_RETRIES, max_calls=0)(_score)
+    run, waiting, pending = uuid.uuid4().hex, iter(shards), deque[tuple[int, Any]]()
+    try:
+        while True:
+            room = 2 * (gpus or max(1, int(resources.get("CPU", 1)))) - len(pending)
+            for queries in islice(waiting, room):
+                pending.append(
+                    (len(queries.heads), task.remote(__version__, run, [cargo], queries))
+                )
+            if not pending:
+                return
+            while not ray.wait([pending[0][1]], timeout=1)[0]:
+                advance(0)  # where a cancelled run stops
+            size, result = pending.popleft()
+            advance(size)
+            yield Ranked(*ray.get(result))
+    except ray.exceptions.RayError as error:
+        reason = str(getattr(error, "cause", error)).strip().partition("\n")[0].rstrip(".")
+        raise EngineError(f"A Ray worker failed ({reason}); run it again to resume.") from error
+    finally:
+        for _, result in pending:
+            ray.cancel(result, force=True)
+
+
+def _score(version: str, run: str, cargo: list[Any], queries: Queries) -> Ranked:
+    """`cargo` is wrapped in a list, so that Ray fetches it only when it is asked for."""
+    import ray
+
+    if version != __version__:
+        raise EngineError(f"it has engine {__version__}, not {version}")
+    if run not in _replicas:
+        _replicas.clear()
+        snapshot, calibration, limits, choice, weights = pickle.loads(ray.get(cargo[0]))
+        folder = tempfile.TemporaryDirectory()
+        path = Path(folder.name, "model.safetensors")
+        path.write_bytes(weights)
+        model = Model(choice, path, GraphHome(path.parent, "default"), Reporter())
+        _replicas[run] = _Replica(ranker_for(model, snapshot), calibration, limits, folder)
+    ranker, calibration, limits, _ = _replicas[run]
+    return collect(ranker, calibration, queries, limits, lambda _: None)
+
+
+def _connect(address: str) -> Any:
+    """Joins a running cluster, or keeps to the one that the application has joined. Starts none."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise EngineError("Ray is an extra; install it with `pip install '.[ray]'`.") from None
+    with _connecting:
+        try:
+            if not ray.is_initialized():
+                if address != "auto":  # Ray itself would keep trying for many minutes
+                    host, _, port = address.removeprefix("ray://").rpartition(":")
+                    socket.create_connection(
+                        (host.strip("[]"), int(port)), _CONNECT_SECONDS
+                    ).close()
+                ray.init(address, logging_level="ERROR", log_to_driver=False)
+        except (OSError, RuntimeError) as error:
+            raise EngineError(
+                f"Cannot join Ray at {address} ({error}); check that `ray start` is running there."
+            ) from error
+    return ray

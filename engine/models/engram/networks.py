@@ -1,0 +1,56 @@
+"""The direct and the distant neighbour network, and the gate between them (eqs. 6 to 9)."""
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn.aggr import SumAggregation
+from torch_geometric.utils import softmax
+
+KIND_WIDTH = 48
+PATH_TRAITS = 8
+
+
+class NeighbourNetwork(nn.Module):
+    """Eqs. 6 and 7. With equal `attention` it takes their mean, whichever neighbours it is given:
+    dividing distant ones by the count of direct ones, as eq. 7 does, explodes next to a hub."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Linear(width, width, bias=False)
+        self.aggregate = SumAggregation()
+
+    def forward(
+        self, messages: Tensor, attention: Tensor, query: Tensor, queries: int
+    ) -> tuple[Tensor, Tensor]:
+        """[queries, width] twice: h, and the mean that it was made from."""
+        shares = softmax(attention, query, num_nodes=queries)
+        mean = self.aggregate(shares[:, None] * messages, query, dim_size=queries)
+        return self.weight(mean).relu(), mean
+
+
+class Gate(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Linear(width, width)
+
+    def forward(self, direct: Tensor, distant: Tensor) -> Tensor:
+        gate = self.weight(distant).sigmoid()  # eq. 9
+        return gate * direct + (1 - gate) * distant  # eq. 8
+
+
+class PathJudge(nn.Module):
+    """Three numbers for a path of one or two directions from the head, given the query's: how much
+    to attend to its ends, to propose them, and to propose their own answers."""
+
+    def __init__(self, kinds: int) -> None:
+        super().__init__()
+        self.roles = nn.Parameter(0.3 * torch.randn(3, kinds, KIND_WIDTH))
+        self.mix = nn.Linear(4 * KIND_WIDTH + PATH_TRAITS, 96)
+        self.out = nn.Linear(96, 3)
+
+    def forward(self, asked: Tensor, first: Tensor, second: Tensor, traits: Tensor) -> Tensor:
+        q, a, b = (
+            nn.functional.embedding(kind, role)
+            for role, kind in zip(self.roles, (asked, first, second), strict=True)
+        )
+        features = torch.cat([q + a + b, q * a, q * b, q * a * b, traits], dim=1)
+        return self.out(self.mix(features).relu())

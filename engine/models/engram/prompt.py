@@ -1,0 +1,42 @@
+"""The task-guided prompt (section 4.1), and the text of a node in the pool (4.2)."""
+
+from engine.graph.adjacency import forward, relation_of
+from engine.models.engram.config import EngramConfig
+from engine.models.engram.neighbourhood import Direct
+from engine.models.scores import Queries
+from engine.models.texts import Texts
+
+_NAME, _DESCRIPTION = 60, 200  # characters
+
+
+def node_text(texts: Texts, node: int) -> str:
+    name, description = texts.names[node][:_NAME], texts.descriptions[node][:_DESCRIPTION]
+    return f"{name}: {description}" if description else name
+
+
+def prompts(
+    texts: Texts, queries: Queries, direct: Direct, config: EngramConfig
+) -> list[tuple[str, str]]:
+    """For each query, C and x': the node's own edges as solved queries, then the query itself."""
+
+    def worded(direction: int) -> tuple[str, bool]:
+        relation = relation_of(direction)
+        return texts.relation_names[relation][:_NAME], direction == forward(relation)
+
+    def question(head: str, direction: int) -> str:
+        relation, forwards = worded(direction)
+        return f"{head}, {relation}, ?" if forwards else f"?, {relation}, {head}"
+
+    shown: list[list[str]] = [[] for _ in queries.heads]
+    for query, direction, node in zip(*(column.tolist() for column in direct), strict=True):
+        answer = texts.names[node][:_NAME]
+        if config.brief:
+            relation, forwards = worded(direction)
+            shown[query].append(f"{relation} {answer};" if forwards else f"{answer} {relation};")
+        else:
+            head = node_text(texts, queries.heads[query])
+            shown[query].append(f"{question(head, direction)} {node_text(texts, node)};")
+    return [
+        (" ".join(own[: config.demonstrations]), question(node_text(texts, head), direction))
+        for own, head, direction in zip(shown, *(part.tolist() for part in queries), strict=True)
+    ]

@@ -1,0 +1,120 @@
+"""What the last run of a graph saw and found, so that the next can redo only what has changed."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from engine.arrays import Ints, Mask, Triples, digests, locate
+from engine.files.atomic import write_atomically
+from engine.files.caches import keep_newest
+from engine.graph.adjacency import Adjacency
+from engine.graph.snapshot import Snapshot
+from engine.home import GraphHome
+from engine.options import Completion
+from engine.ranking.candidates import Ranked
+
+FEW_EDGES = 3
+_FORMAT = 1
+_MOST_DRIFT = 0.02  # of the edges, added or removed since all queries were last scored
+_FEW_CHANGES = 20
+_SMALL_NODE = 12  # edges: its neighbours are affected too, as a hub's hardly are
+_KEPT = 8
+
+
+class Changes(NamedTuple):
+    affected: Mask  # [nodes] whose queries must be scored again
+    new: Mask  # [nodes]
+    kept: Ranked  # the other nodes' answers
+    drift: int
+
+
+@dataclass(frozen=True)
+class Standing:
+    """For one model and one set of options. It is only a cache: without it, all is scored."""
+
+    path: Path
+    snapshot: Snapshot
+
+    @classmethod
+    def of(cls, home: GraphHome, snapshot: Snapshot, model: str, options: Completion) -> "Standing":
+        deciding = replace(options, limit=1, dry_run=False, output=None, take_over=False)
+        deciding = replace(deciding, max_minutes=None, incremental=False, ray=None)
+        recipe = json.dumps([_FORMAT, model, asdict(deciding)]).encode()
+        return cls(home.root / "standing" / hashlib.sha256(recipe).hexdigest()[:16], snapshot)
+
+    def changes(self) -> Changes | None:
+        """None if there was no such run, or the graph has moved too far from it."""
+        if not self.path.exists():
+            return None
+        snapshot, graph, stored = self.snapshot, self.snapshot.adjacency, load_file(self.path)
+        if not np.array_equal(stored["relations"], digests(snapshot.relations)):
+            return None
+        now = locate(stored["identities"], snapshot.nodes.identities)
+        before = _renumbered(stored["facts"], now)
+        whole = (before >= 0).all(axis=1)
+        gone = np.concatenate([before[~whole], before[whole][~graph.states(before[whole])]])
+        facts = graph.facts()
+        added = facts[
+            ~Adjacency.from_facts(before[whole], graph.nodes, graph.relations).states(facts)
+        ]
+        drift = int(stored["drift"]) + len(gone) + len(added)
+        if drift > max(_MOST_DRIFT * graph.edges, min(_FEW_CHANGES, graph.edges / 20)):
+            return None
+
+        new, affected = np.ones((2, graph.nodes), bool)
+        new[now[now >= 0]] = False
+        affected[now[now >= 0]] = (stored["looks"] != _looks(snapshot)[now])[now >= 0]
+        ends = np.unique(np.concatenate([gone, added])[:, ::2])
+        ends = ends[ends >= 0]
+        affected[ends] = True
+        affected[graph.around(ends[graph.degrees()[ends] <= _SMALL_NODE])[1]] = True
+
+        answers = Ranked(*(stored[field] for field in Ranked._fields))
+        answers = answers._replace(triples=_renumbered(answers.triples, now))
+        head, _, tail = answers.triples.T
+        kept = answers.take(np.flatnonzero((head >= 0) & (tail >= 0) & ~affected[head]))
+        return Changes(affected, new, kept, drift)
+
+    def record(self, answers: Ranked, drift: int) -> None:
+        snapshot = self.snapshot
+        seen = {
+            "identities": snapshot.nodes.identities,
+            "looks": _looks(snapshot),
+            "relations": digests(snapshot.relations),
+            "facts": snapshot.adjacency.facts().astype(np.int32),
+            "drift": np.array(drift),
+        }
+        write_atomically(self.path, save(seen | answers._asdict()))
+        keep_newest(self.path.parent, _KEPT)
+
+
+def emerging(home: GraphHome, snapshot: Snapshot) -> Mask:
+    """[nodes] those with few edges, and those that the graph's last run did not have."""
+    path, few = _last_seen(home), snapshot.adjacency.degrees() <= FEW_EDGES
+    if not path.exists():
+        return few
+    return few | (locate(snapshot.nodes.identities, load_file(path)["identities"]) < 0)
+
+
+def note_seen(home: GraphHome, snapshot: Snapshot) -> None:
+    write_atomically(_last_seen(home), save({"identities": snapshot.nodes.identities}))
+
+
+def _last_seen(home: GraphHome) -> Path:
+    return home.root / f"seen-{_FORMAT}.safetensors"
+
+
+def _looks(snapshot: Snapshot) -> Ints:
+    """[nodes] a digest of labels and text."""
+    names, texts = (snapshot.nodes.table[column].to_pylist() for column in ("name", "description"))
+    labels = digests(map(repr, snapshot.label_sets))[snapshot.nodes.label_sets]
+    return labels ^ digests(map("\0".join, zip(names, texts, strict=True)))
+
+
+def _renumbered(triples: Triples, now: Ints) -> Triples:
+    return np.column_stack([now[triples[:, 0]], triples[:, 1], now[triples[:, 2]]]).astype(np.int32)

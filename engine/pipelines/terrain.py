@@ -1,0 +1,136 @@
+"""A graph as question answering needs it: its names, and a way to find them in a question."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from engine.arrays import Mask
+from engine.files.datasets import Dataset, Fact, file_in
+from engine.files.triples import read_names
+from engine.graph.adjacency import Adjacency
+from engine.graph.mentions import Linker, Mention, mention_of
+from engine.graph.snapshot import Snapshot
+from engine.models.gcr.wording import Names, relation_words
+from engine.models.texts import Described, words_of
+from engine.options import Question
+from engine.suggestions import folded, unknown
+
+# What graph builders call the nodes that hold the text which a graph was extracted from.
+_CHUNKS = {"chunk", "text unit", "text chunk"}
+_SOURCES = _CHUNKS | {"document", "community"}
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    graph: Adjacency  # without sources
+    walkable: Mask  # [nodes] all but the sources
+    keys: Sequence[str]
+    relations: Sequence[str]
+    names: Names
+    aliases: Callable[[], Iterator[tuple[int, str]]]  # of the nodes that a path may visit
+    kinds: Sequence[str] = ()
+
+    @classmethod
+    def of_snapshot(cls, snapshot: Snapshot) -> "Terrain":
+        nodes, graph = snapshot.nodes, snapshot.adjacency
+        sources = source_labels({label for own in snapshot.label_sets for label in own})
+        keys, names = (nodes.table[column].to_pylist() for column in ("key", "name"))
+        kinds = [_kind(labels, snapshot.label_sets) for labels in snapshot.label_sets]
+        barred = [
+            "__Entity__" not in labels and not set(labels).isdisjoint(sources)
+            for labels in snapshot.label_sets
+        ]
+        walkable = ~np.array(barred)[nodes.label_sets]
+        if any(barred):
+            facts = graph.facts()
+            kept = facts[walkable[facts[:, ::2]].all(axis=1)]
+            graph = Adjacency.from_facts(kept, graph.nodes, graph.relations)
+
+        def aliases() -> Iterator[tuple[int, str]]:
+            prefixes = [rule["prefix"] for rule in snapshot.source["rules"]]
+            for node in np.flatnonzero(walkable).tolist():
+                yield node, names[node]
+                code = keys[node].removeprefix(prefixes[nodes.label_sets[node]])
+                if code != names[node] and not code.isdigit():  # a row number names nothing
+                    yield node, code
+
+        relations = _relation_words(snapshot.relations, snapshot.source["relation_names"])
+        called = Names(names.__getitem__, lambda node: kinds[nodes.label_sets[node]], relations)
+        return cls(graph, walkable, keys, snapshot.relations, called, aliases, kinds)
+
+    @classmethod
+    def of_facts(cls, facts: list[Fact], folder: Path | None = None) -> "Terrain":
+        """`folder` may hold names files."""
+        data = Dataset.of(facts, [], [])
+        files = (
+            (file_in(folder, "entities"), file_in(folder, "relations")) if folder else (None, None)
+        )
+        nodes, relations = (read_names(path) if path else {} for path in files)
+        names = [nodes[key]["name"] if key in nodes else key for key in data.keys]
+        called = Names(names.__getitem__, lambda _: "", _relation_words(data.relations, relations))
+        graph = Adjacency.from_facts(data.graph, len(data.keys), len(data.relations))
+        return cls(
+            graph,
+            np.ones(graph.nodes, bool),
+            data.keys,
+            data.relations,
+            called,
+            lambda: enumerate(names),
+        )
+
+    @cached_property
+    def linker(self) -> Linker:
+        return Linker(self.aliases(), [*self.names.relations, *self.kinds])
+
+    def topics(self, question: Question) -> list[Mention]:
+        """Those that the question names, or else all that its words might mean."""
+        if not question.topics:
+            return self.linker.mentions(question.text)
+        found = []
+        for topic in question.topics:
+            if not (nodes := self.nodes_called(topic)):
+                raise unknown("node", topic, [name for _, name in self.aliases()])
+            found.append(mention_of(question.text, self.names.node(nodes[0]), nodes))
+        return found
+
+    def nodes_called(self, text: str) -> list[int]:
+        """By key or, failing that, by name."""
+        if text in self._by_key:
+            return [self._by_key[text]]
+        alike = self._by_name.get(folded(text), [])
+        return [node for node in alike if self.names.node(node) == text] or alike
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        return {self.keys[node]: node for node, _ in self.aliases()}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        named = defaultdict(list)
+        for node, name in self.aliases():
+            named[folded(name)].append(node)
+        return named
+
+
+def source_labels(labels: Collection[str]) -> list[str]:
+    """A `Document` is an ordinary node, unless the graph has the marks of an extraction."""
+    extracted = "__Entity__" in labels or any(words_of(label) in _CHUNKS for label in labels)
+    return [label for label in labels if extracted and words_of(label) in _SOURCES]
+
+
+def _kind(labels: Sequence[str], label_sets: Sequence[Sequence[str]]) -> str:
+    """The first label that tells nodes apart."""
+    telling = (
+        label
+        for label in labels
+        if not label.startswith("_") and not all(label in other for other in label_sets)
+    )
+    return relation_words(next(telling, ""))
+
+
+def _relation_words(relations: Sequence[str], about: Described) -> list[str]:
+    return [relation_words(about[name]["name"] if name in about else name) for name in relations]

@@ -1,0 +1,117 @@
+"""Samples paths from the live database, a hop at a time."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import neo4j
+import numpy as np
+
+from engine.arrays import Ints, Mask
+from engine.errors import EngineError
+from engine.graph.adjacency import Adjacency, forward, inverse, relation_of
+from engine.graph.snapshot import Snapshot
+from engine.graph.walks import SURVEYED_A_RUN, Edges, covering
+from engine.store.database import Database, Transaction
+from engine.store.identity import Anchors
+from engine.store.statements import statement
+
+_HUB = 1000  # edges
+_SURVEYED = 8 * SURVEYED_A_RUN  # some may lead out of the graph's selection
+_FEW_NODES = 64
+
+Row = tuple[int, int, int, int, float]  # source id, direction, target id, edge id, probability
+
+
+class GraphChanged(EngineError):
+    """An id no longer means the node that the snapshot has for it."""
+
+
+class LiveSource:
+    """For one question. `graph` has the edges that may be walked, as of the snapshot: it says which
+    nodes and types are worth asking about, and the database says which edges exist."""
+
+    def __init__(
+        self, database: Database, snapshot: Snapshot, anchors: Anchors, graph: Adjacency,
+        walkable: Mask, timeout: float, predicted: tuple[str, float] | None,
+    ) -> None:  # fmt: skip
+        """`predicted` is the graph whose candidates may be walked, and their least probability."""
+        self._database, self._snapshot, self._anchors = database, snapshot, anchors
+        self._graph, self._timeout, self._predicted = graph, timeout, predicted
+        self._walkable = walkable
+
+    def survey(self, nodes: Ints) -> Edges:
+        graph, rows = self._graph, list[Row]()
+        chosen = covering(graph, nodes)
+        found = self._read(statement("paths/survey"), chosen, hub=_HUB, most=_SURVEYED)
+        for source, _, runs in found:
+            for relation, outgoing, ends in runs:
+                way = self._direction(relation, outgoing)
+                rows += [(source, way, target, edge, np.nan) for target, edge in ends]
+        edges = self._edges(rows + self._candidates(nodes[:_FEW_NODES], None, SURVEYED_A_RUN))
+        # What the survey could not give: a hub's types, and the second way round a self-loop.
+        given, parts = set(edges.direction[np.isnan(edges.probability)].tolist()), [edges]
+        for node in chosen.tolist():
+            for way in graph.run_direction[slice(*graph.node_runs[node : node + 2])].tolist():
+                if way not in given:
+                    given.add(way)
+                    parts.append(self.follow(np.array([node]), way, _SURVEYED))
+        return Edges.joined(parts)
+
+    def follow(self, nodes: Ints, direction: int, most: int) -> Edges:
+        relation = self._snapshot.relations[relation_of(direction)]
+        name = "outgoing" if direction == forward(relation_of(direction)) else "incoming"
+        ((sources, targets, ids),) = self._read(
+            statement(f"paths/{name}", type=relation), nodes, most=most
+        )
+        rows = [(a, direction, b, r, np.nan) for a, b, r in zip(sources, targets, ids, strict=True)]
+        guesses = self._candidates(nodes, relation, most)
+        return self._edges(rows + [row for row in guesses if row[1] == direction])
+
+    def confirm(self, nodes: Ints) -> None:
+        """Edges were read by id, which Neo4j may have handed to another node meanwhile."""
+        if not self._database.reading(lambda tx: self._anchors.hold(tx, nodes)).all():
+            raise GraphChanged("The graph changed while the question was answered; ask it again.")
+
+    def sources(
+        self, nodes: Ints, labels: Sequence[str], documents: Sequence[str], most: int
+    ) -> list[neo4j.Record]:
+        return self._read(
+            statement("paths/sources"), nodes, labels=labels, documents=documents, most=most
+        )
+
+    def _candidates(self, nodes: Ints, relation: str | None, most: int) -> list[Row]:
+        if self._predicted is None:
+            return []
+        graph, least = self._predicted
+        found = self._read(
+            statement("paths/predicted"),
+            nodes,
+            graph=graph,
+            least=least,
+            relation=relation,
+            most=most,
+        )
+        return [
+            (source, self._direction(name, outgoing), target, edge, probability)
+            for source, name, outgoing, ends in found
+            for target, edge, probability in ends
+        ]
+
+    def _direction(self, relation: str, outgoing: bool) -> int:
+        """Negative for a type that the graph leaves out."""
+        way = forward(int(self._snapshot.locate_relations([relation])[0]))
+        return way if outgoing else inverse(way)
+
+    def _edges(self, rows: Iterable[Row]) -> Edges:
+        *columns, probability = list(zip(*rows, strict=True)) or [()] * 5
+        sources, direction, targets, ids = (np.array(column, np.int64) for column in columns)
+        source, target = self._anchors.nodes_at(sources), self._anchors.nodes_at(targets)
+        edges = Edges(source, direction, target, np.array(probability, float), ids)
+        return edges.take((direction >= 0) & (target >= 0) & self._walkable[target])
+
+    def _read(self, query: str, nodes: Ints, /, **parameters: Any) -> list[neo4j.Record]:
+        @neo4j.unit_of_work(timeout=self._timeout)
+        def work(tx: Transaction) -> list[neo4j.Record]:
+            return list(tx.run(query, parameters, ids=self._anchors.ids[nodes].tolist()))
+
+        return self._database.reading(work)

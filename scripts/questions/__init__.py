@@ -1,0 +1,1 @@
+"""The question folders that the shipped path model is trained on."""
