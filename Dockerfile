@@ -4,7 +4,7 @@ COPY pyproject.toml README.md ./
 COPY engine engine
 COPY cypher cypher
 COPY migrations migrations
-RUN pip install --no-cache-dir '.[postgres,text]' && useradd --create-home engine && install -d -o engine /state
+RUN pip install --no-cache-dir '.[postgres,serve,text]' && useradd --create-home engine && install -d -o engine /state
 USER engine
 WORKDIR /data
 ENV ENGINE_HOME=/state NUMBA_CACHE_DIR=/state/kernels

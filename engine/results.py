@@ -38,10 +38,26 @@ class Ingested:
 
 
 @dataclass(frozen=True)
+class Overview:
+    graph: str
+    nodes: int
+    edges: int
+    relations: Sequence[str]
+    labels: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Node:
+    key: str
+    name: str
+
+
+@dataclass(frozen=True)
 class Evidence:
     edges: Sequence[tuple[str, str, str]]  # (head key, relation, tail key), as stored
     text: str
     confidence: float
+    nodes: Sequence[Node]  # in the order that the path visits them
 
 
 @dataclass(frozen=True)
@@ -67,6 +83,7 @@ class Prediction:
     exists: bool | None = None
     score: float | None = None
     probability: float | None = None
+    evidence: Sequence[Evidence] = ()
 
 
 @dataclass(frozen=True)
@@ -79,17 +96,12 @@ class Failed:
 
 
 @dataclass(frozen=True)
-class Answer:
-    key: str
-    name: str
-
-
-@dataclass(frozen=True)
 class FoundPath:
     edges: Sequence[tuple[str, str, str]]  # (head key, relation, tail key), as stored
     text: str
     score: float
     predicted: bool  # whether any edge is; `text` says which
+    nodes: Sequence[Node]  # in the order that the path visits them
 
 
 @dataclass(frozen=True)
@@ -112,7 +124,7 @@ class Refusal:
 class Answered:
     id: Any
     question: str
-    answers: Sequence[Answer] = ()
+    answers: Sequence[Node] = ()
     paths: Sequence[FoundPath] = ()
     refusal: Refusal | None = None
     sources: Sequence[Passage] = ()
@@ -157,6 +169,35 @@ class Evaluated:
 
 
 @dataclass(frozen=True)
+class RelationQuality:
+    relation: str | None  # None for all together
+    queries: int
+    mrr: float
+    popularity_mrr: float
+    page_rank_mrr: float
+    precision: Sequence[float | None]  # from each threshold up; None where there are too few
+
+
+@dataclass(frozen=True)
+class Band:
+    """The answers whose probability lies in one tenth of the range."""
+
+    probability: float
+    precision: float
+    answers: int
+
+
+@dataclass(frozen=True)
+class Quality:
+    model: str
+    rough: bool  # the graph is too small to judge
+    thresholds: Sequence[float]
+    overall: RelationQuality
+    relations: Sequence[RelationQuality]
+    bands: Sequence[Band]
+
+
+@dataclass(frozen=True)
 class Graded:
     hits_at_1: float  # the first answer is right
     hit: float  # any is
@@ -193,6 +234,8 @@ class Run:
     retired: int | None
     undone: bool
     error: str | None
+    stage: str | None  # what it is doing, while it runs
+    progress: float | None  # of that stage, from 0 to 1
     request: dict[str, Any]
 
 

@@ -16,6 +16,7 @@ from engine.store.jars import DEFAULT_VERSION
 from engine.store.local_server import LocalServer
 from tests.graphs import COMPANY
 from tests.postgres import fresh_postgres_database, postgres_server
+from tests.serving import serving
 from tests.terminal import Terminal
 
 hypothesis.settings.register_profile(
@@ -113,6 +114,13 @@ def terminal(server, monkeypatch, capsys):
     for name, value in server.variables().items():
         monkeypatch.setenv(name, value)
     return Terminal(capsys, monkeypatch)
+
+
+@pytest.fixture
+def site(engine):
+    """A client of the HTTP server, which runs on a thread."""
+    with serving(engine) as client:
+        yield client
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-DROP INDEX engine_predicted_id IF EXISTS
+DROP INDEX $name IF EXISTS

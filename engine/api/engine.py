@@ -40,11 +40,14 @@ from engine.results import (
     Graded,
     Ingested,
     Loaded,
+    Overview,
     Prediction,
     Purged,
+    Quality,
     Run,
     Trained,
 )
+from engine.suggestions import unknown
 
 if TYPE_CHECKING:
     import neo4j
@@ -148,6 +151,12 @@ class Engine:
         """The graph as arrays, and with `refresh`, ingested again if anyone has written."""
         return self._space.snapshot(refresh=refresh)
 
+    def overview(self) -> Overview:
+        snapshot = self.snapshot()
+        labels = sorted({label for own in snapshot.label_sets for label in own})
+        size = snapshot.adjacency.nodes, snapshot.adjacency.edges
+        return Overview(self._space.graph, *size, snapshot.relations, labels)
+
     def tensors(self, device: str = "cpu") -> GraphTensors:
         from engine.graph.tensors import to_tensors
 
@@ -197,6 +206,38 @@ class Engine:
         from engine.pipelines.predict import predict
 
         return predict(fitted, asked, filters, self._space.decided())
+
+    def explain(
+        self,
+        head: str,
+        relation: str,
+        tail: str,
+        *,
+        scored: bool = True,
+        model: ModelChoice = ModelChoice(),
+        refresh: bool = True,
+    ) -> Prediction:
+        """The evidence for a fact, whether or not the graph has it; and if `scored`, its chance."""
+        fitted = self._fit_for([head, tail], [relation], model, refresh)
+
+        from engine.pipelines.predict import explain
+
+        return explain(fitted, Query(head, relation, tail), scored=scored)
+
+    def warm_up(self, *, model: ModelChoice = ModelChoice()) -> None:
+        """Does now all that would slow the first prediction."""
+        snapshot = self.snapshot()
+        self.predict(snapshot.nodes.key(0), snapshot.relations[0], model=model)
+
+    def known_model(self, name: str) -> str:
+        """The name, if it is a shipped model's or one trained for this graph, and so is no path."""
+        home = self._space.context.home
+
+        from engine.pipelines.models import model_names
+
+        if name not in (known := model_names(home)):
+            raise unknown("model", name, known)
+        return name
 
     def ask(
         self,
@@ -296,6 +337,21 @@ class Engine:
         home = self.home.dataset(Path(dataset))
         loaded = Model(model, locate_model(model.name, home), home, self.reporter)
         return evaluate.on_benchmark(Path(dataset), split, shots, loaded, sample, self.reporter)
+
+    def quality(self, *, model: ModelChoice = ModelChoice()) -> Quality:
+        """By relation, beside two baselines, and by probability. Measured once for a snapshot."""
+        fitted = self._space.fit(model)
+
+        from engine.pipelines.quality import assess
+
+        fitted.quality = fitted.quality or assess(fitted, self._space.decided())
+        return fitted.quality
+
+    def quality_report(self, *, model: ModelChoice = ModelChoice()) -> str:
+        """`quality`, as an HTML page that loads nothing."""
+        from engine.pipelines.quality import as_html
+
+        return as_html(self.quality(model=model))
 
     def evaluate_answers(
         self,

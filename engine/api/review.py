@@ -15,14 +15,29 @@ class Review:
         self._space = space
 
     def undecided(
-        self, *, relations: Sequence[str] = (), min_probability: float = 0, limit: int = 50
+        self,
+        *,
+        relations: Sequence[str] = (),
+        labels: Sequence[str] = (),
+        node: str | None = None,
+        min_probability: float = 0,
+        limit: int = 50,
+        offset: int = 0,
     ) -> list[Undecided]:
-        """Likeliest first."""
+        """Likeliest first. `labels` and `node` may be at either end."""
         from engine.pipelines.review import undecided
 
-        if limit < 1:
-            raise InputError("The limit must be at least 1.")
-        return undecided(self._space, relations, min_probability, limit)
+        if limit < 1 or offset < 0:
+            raise InputError("The limit must be at least 1, and the offset at least 0.")
+        return undecided(
+            self._space,
+            node,
+            relations=list(relations),
+            labels=list(labels),
+            min_probability=min_probability,
+            limit=limit,
+            offset=offset,
+        )
 
     def decided(self) -> list[Decision]:
         """Newest first."""

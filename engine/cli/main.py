@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from engine.cli import databases, graphs, models, questions, review, runs, schedules
+from engine.cli import databases, graphs, models, questions, review, runs, schedules, servers
 from engine.errors import EngineError, InputError
 from engine.version import __version__
 
@@ -21,7 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    databases.demo, graphs.load, graphs.ingest, models.predict, models.complete, questions.ask,
+    databases.demo, graphs.load, graphs.ingest, models.predict, models.explain, models.complete,
+    questions.ask, servers.serve, servers.mcp,
     models.evaluate, models.train, databases.cypher, runs.worker, runs.purge,
 ):  # fmt: skip
     app.command()(command)

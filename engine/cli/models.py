@@ -11,6 +11,8 @@ from engine.cli import common
 from engine.cli.common import EnvFile, Graph, Json, Yes
 from engine.cli.groups import Device, Precision, Seed, with_groups
 from engine.cli.terminal import print_json, print_result, print_rows, print_table, printable
+from engine.files.atomic import write_atomically
+from engine.files.exports import check_writable
 from engine.files.queries import read_queries
 from engine.files.questions import holds_questions
 from engine.results import Completed, Failed, Prediction
@@ -62,6 +64,26 @@ def predict(
         (print_json if as_json else _show_prediction)(result)
     if any(isinstance(result, Failed) for result in results):
         raise Exit(2)
+
+
+@with_groups
+def explain(
+    head: Annotated[str, Argument(metavar="HEAD", help="A key or a name.")],
+    relation: Annotated[str, Argument(metavar="RELATION")],
+    tail: Annotated[str, Argument(metavar="TAIL")],
+    choice: ModelChoice,
+    graph: Graph = "default",
+    env_file: EnvFile = None,
+    as_json: Json = False,
+) -> None:
+    """Show how likely a fact is, and the paths that speak for it."""
+    with common.open_engine(graph, env_file) as engine:
+        result = engine.explain(head, relation, tail, model=choice)
+    if as_json:
+        print_json(result)
+    else:
+        _show_prediction(result)
+        print(*(f"  {printable(one.text)}" for one in result.evidence), sep="\n")
 
 
 def _show_prediction(result: Prediction | Failed) -> None:
@@ -147,6 +169,9 @@ def evaluate(
             help="Take a seeded N. Default: all of a benchmark, 5,000 edges of your graph.",
         ),
     ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write an HTML report on your graph.")
+    ] = None,
     shots: Annotated[
         int | None, Option(metavar="K", help="For a few-shot folder: the edges that a node has.")
     ] = None,
@@ -155,7 +180,12 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure filtered MRR and Hits@k on hidden edges, or answers to a folder of questions."""
+    if report and dataset:
+        raise InputError("A report is of your own graph; drop `--report` or `--dataset`.")
     with common.open_engine(graph, env_file) as engine:
+        if report:
+            check_writable(report)
+            write_atomically(report, engine.quality_report(model=choice).encode())
         result = (
             engine.evaluate_answers(dataset, asking, split=split, sample=sample, model=choice)
             if dataset and holds_questions(dataset)

@@ -29,6 +29,10 @@ def list_candidates(
     relation: Annotated[
         list[str] | None, Option(metavar="R", help="Only this relation; repeatable.")
     ] = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only with this label at an end; repeatable.")
+    ] = None,
+    node: Annotated[str | None, Option("--node", metavar="NODE", help="Only at this node.")] = None,
     min_probability: Annotated[float, Option(metavar="P", help="Nothing less likely.")] = 0,
     limit: Annotated[int, Option(metavar="N", help="The most to list.")] = 50,
     graph: Graph = "default",
@@ -41,7 +45,11 @@ def list_candidates(
             _show(engine.review.decided(), as_json)
             return
         rows = engine.review.undecided(
-            relations=relation or (), min_probability=min_probability, limit=limit
+            relations=relation or (),
+            labels=label or (),
+            node=node,
+            min_probability=min_probability,
+            limit=limit,
         )
     columns = ("id", "head_name", "relation", "tail_name", "probability")
     print_rows(
@@ -87,7 +95,7 @@ def reject(
 def revert(
     ids: Ids, graph: Graph = "default", env_file: EnvFile = None, as_json: Json = False
 ) -> None:
-    """Take decisions back, and the facts that they made."""
+    """Take decisions back, and the facts that they made. Their candidates return."""
     with open_engine(graph, env_file) as engine:
         _show(engine.review.revert(*ids), as_json)
 

@@ -55,6 +55,8 @@ class Leased(Reporter):
         self._inner, self._clock = inner, clock
         self._renew = partial(runs.renew, run, holder)
         self._renewed_at, self._wanted = clock(), True
+        self._stage: str | None = None
+        self._progress = 0.0
 
     def note(self, message: str) -> None:
         self._inner.note(message)
@@ -63,8 +65,10 @@ class Leased(Reporter):
     def task(self, description: str, total: float | None = None) -> Iterator[Advance]:
         def checked(amount: float) -> None:
             advance(amount)
+            self._progress += amount / (total or 1)
             self._check()
 
+        self._stage, self._progress = description, 0.0
         self._check()
         with self._inner.task(description, total) as advance:
             yield checked
@@ -88,7 +92,7 @@ class Leased(Reporter):
 
     def _heartbeat(self) -> None:
         now = self._clock()
-        self._wanted, self._renewed_at = self._renew(now), now
+        self._wanted, self._renewed_at = self._renew(now, self._stage, self._progress), now
 
     def _check(self) -> None:
         if self._clock() - self._renewed_at > LEASE / 2:  # as after a laptop's sleep

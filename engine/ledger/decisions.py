@@ -1,7 +1,8 @@
 """What reviewers have decided about one graph's candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -25,7 +26,19 @@ class Decisions:
                 for row in connection.execute(query.order_by(decisions.c.at.desc(), decisions.c.id))
             ]
 
-    def replace(self, forgotten: Sequence[str], recorded: Sequence[Decision]) -> None:
+    def candidates(self, ids: Sequence[str]) -> dict[str, Any]:
+        """By id, the properties that the decided edges had, where those were recorded."""
+        query = sa.select(decisions.c.id, decisions.c.candidate).filter_by(**self._scope)
+        with self._ledger.transaction() as connection:
+            rows = [connection.execute(query.filter_by(id=one)).first() for one in ids]
+        return {row.id: row.candidate for row in rows if row and row.candidate}
+
+    def replace(
+        self,
+        forgotten: Sequence[str],
+        recorded: Sequence[Decision],
+        candidates: Mapping[str, Any] = {},
+    ) -> None:
         """Forgets some ids and records some decisions, all or none."""
         stale = [{"stale": one} for one in (*forgotten, *(decision.id for decision in recorded))]
         with self._ledger.transaction() as connection:
@@ -34,6 +47,5 @@ class Decisions:
                     decisions.delete().filter_by(**self._scope, id=sa.bindparam("stale")), stale
                 )
             if recorded:
-                connection.execute(
-                    decisions.insert(), [asdict(decision) | self._scope for decision in recorded]
-                )
+                rows = [asdict(one) | {"candidate": candidates.get(one.id)} for one in recorded]
+                connection.execute(decisions.insert(), [row | self._scope for row in rows])

@@ -17,7 +17,7 @@ LEASE = timedelta(seconds=40)
 ATTEMPTS = 5
 UNDOABLE_RUNS = 20  # a graph
 _FIRST_BACK_OFF = timedelta(seconds=15)
-_RELEASED = {"occupies": None, "holder": None, "lease_until": None}
+_RELEASED = dict.fromkeys(("occupies", "holder", "lease_until", "stage", "progress"))
 _COLUMNS = [runs.c[field.name] for field in fields(Run)]
 
 
@@ -73,11 +73,19 @@ class Runs:
             found = connection.execute(query.limit(1)).first()
             return self._begin(connection, found.run, found.graph, holder, now) if found else None
 
-    def renew(self, run: str, holder: str, now: datetime) -> bool:
+    def renew(
+        self,
+        run: str,
+        holder: str,
+        now: datetime,
+        stage: str | None = None,
+        progress: float | None = None,
+    ) -> bool:
         """False if the holder must stop: the run was cancelled, or given to another."""
         own = runs.update().filter_by(run=run, holder=holder, cancelling=False)
         with self._ledger.transaction() as connection:
-            return bool(connection.execute(own.values(lease_until=now + LEASE)).rowcount)
+            renewed = own.values(lease_until=now + LEASE, stage=stage, progress=progress)
+            return bool(connection.execute(renewed).rowcount)
 
     def finish(
         self,

@@ -66,6 +66,8 @@ runs = Table(
     Column("written", BigInteger),
     Column("retired", BigInteger),
     Column("error", Text),
+    Column("stage", Text),
+    Column("progress", Float),
     Index("runs_by_graph", "database", "graph", "queued_at"),
     Index("runs_by_status", "status"),
     Index("one_run_a_graph", "occupies", unique=True),
@@ -107,6 +109,7 @@ decisions = Table(
     Column("by", Text, nullable=False),
     Column("at", Moment, nullable=False),
     Column("note", Text, nullable=False),
+    Column("candidate", JSON),  # its edge's properties, to put it back if the decision is reverted
 )
 
 # What a worker with another home needs, to run a graph as its owner set it up.

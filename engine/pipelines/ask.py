@@ -7,8 +7,9 @@ from math import log
 
 import numpy as np
 
-from engine.graph.adjacency import as_facts, forward, relation_of
+from engine.graph.adjacency import as_facts, relation_of
 from engine.graph.mentions import Mention
+from engine.graph.phrasing import path_text
 from engine.graph.walks import Edges, PathSource
 from engine.models.gcr import reasoning
 from engine.models.gcr.model import PathModel
@@ -18,7 +19,7 @@ from engine.options import Asking, ModelChoice, Question
 from engine.pipelines.readers import endpoint_reader, local_reader
 from engine.pipelines.terrain import Terrain
 from engine.ranking.candidates import DECIMALS
-from engine.results import Answer, Answered, FoundPath, Refusal
+from engine.results import Answered, FoundPath, Node, Refusal
 
 MAX_ANSWERS = 1000
 _BEAMS = 4
@@ -48,11 +49,11 @@ class Asker:
             support = self._support(question, source)
         except _Refused as refused:
             return Answered(question.id, question.text, refusal=Refusal(*refused.args))
-        names, keys, kept = self.terrain.names, self.terrain.keys, list(support)[:MAX_ANSWERS]
+        kept = list(support)[:MAX_ANSWERS]
         return Answered(
             question.id,
             question.text,
-            [Answer(keys[node], names.node(node)) for node in kept],
+            list(map(self._node, kept)),
             [self._path(decoded, node) for node in kept for decoded in support[node]],
             truncated=len(support) > len(kept) or any(_cut(support[node]) for node in kept),
         )
@@ -96,6 +97,9 @@ class Asker:
             raise _Refused("no_answer", "The reader named no node that lies on a path.")
         return support
 
+    def _node(self, node: int) -> Node:
+        return Node(self.terrain.keys[node], self.terrain.names.node(node))
+
     def _path(self, decoded: Decoded, end: int) -> FoundPath:
         path, keys = decoded.route.path_to(end), self.terrain.keys
         walked = Edges.joined(path)
@@ -105,18 +109,16 @@ class Asker:
             self._text(path),
             round(decoded.score, DECIMALS),
             predicted=not np.isnan(walked.probability).all(),
+            nodes=[self._node(node) for node in (walked.source[0], *walked.target)],
         )
 
     def _text(self, path: Sequence[Edges]) -> str:
-        name = self.terrain.names.node
-        text = name(int(path[0].source[0]))
-        for (_,), (direction,), (target,), (probability,), _ in path:
-            relation = relation_of(int(direction))
-            label = self.terrain.relations[relation]
+        name, steps = self.terrain.names.node, []
+        for _, direction, target, probability, _ in zip(*Edges.joined(path), strict=True):
+            label = self.terrain.relations[relation_of(direction)]
             label += "" if np.isnan(probability) else f", predicted {probability:.2f}"
-            arrow = f"-[{label}]->" if direction == forward(relation) else f"<-[{label}]-"
-            text += f" {arrow} {name(int(target))}"
-        return text
+            steps.append((direction, label, name(target)))
+        return path_text(name(int(path[0].source[0])), steps)
 
 
 def _cut(routes: Sequence[Decoded]) -> bool:

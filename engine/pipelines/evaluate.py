@@ -22,7 +22,7 @@ from engine.progress import Reporter
 from engine.results import Decision, Evaluated
 
 _FACTS_BY_DEFAULT = 5000
-_FEW_FACTS = 50
+FEW_FACTS = 50
 
 
 def on_graph(
@@ -32,20 +32,27 @@ def on_graph(
     sample: int | None,
     reporter: Reporter,
 ) -> Evaluated:
-    graph, texts = snapshot.adjacency, partial(snapshot_texts, snapshot)
+    seen, hidden = hidden_from(snapshot, decisions, model)
+    if len(hidden) < FEW_FACTS:
+        reporter.note(f"Only {len(hidden)} edges could be hidden, so these figures are rough.")
+    targets = both_ways(_sampled(hidden, sample or _FACTS_BY_DEFAULT, model))
+    texts = partial(snapshot_texts, snapshot)
+    return _rank(model, seen, texts, targets, snapshot.adjacency, reporter)
+
+
+def hidden_from(
+    snapshot: Snapshot, decisions: Sequence[Decision], model: Model
+) -> tuple[Adjacency, Triples]:
+    """The graph that a model may see, and the facts to ask it for."""
+    graph = snapshot.adjacency
     visible, hidden = held_out(graph.facts(), snapshot.nodes.identities, model.split_seed)
     # A model would be graded on finding its own predictions again.
-    accepted = decided_facts(snapshot, decisions, as_accepted=True)
-    hidden = hidden[~accepted.states(hidden)]
+    hidden = hidden[~decided_facts(snapshot, decisions, as_accepted=True).states(hidden)]
     if not len(hidden) or not len(visible):
         raise InputError(
             "The graph is too small to hide edges from; evaluate one with more of them."
         )
-    if len(hidden) < _FEW_FACTS:
-        reporter.note(f"Only {len(hidden)} edges could be hidden, so these figures are rough.")
-    seen = Adjacency.from_facts(visible, graph.nodes, graph.relations)
-    targets = both_ways(_sampled(hidden, sample or _FACTS_BY_DEFAULT, model))
-    return _rank(model, seen, texts, targets, graph, reporter)
+    return Adjacency.from_facts(visible, graph.nodes, graph.relations), hidden
 
 
 def on_benchmark(

@@ -17,8 +17,10 @@ from engine.pipelines.context import Context, anchors_of
 from engine.pipelines.models import Model
 from engine.pipelines.texts import snapshot_texts
 from engine.ranking.calibration import Calibration, calibrate, usual_splits
+from engine.ranking.evidence import Evidence
 from engine.ranking.habits import Habits
 from engine.ranking.ranker import Ranker
+from engine.results import Quality
 
 _CALIBRATION_FORMAT = 1
 _CALIBRATIONS_KEPT = 16
@@ -30,9 +32,12 @@ def ranker_for(model: Model, snapshot: Snapshot, graph: Adjacency | None = None)
     """Over the snapshot's own edges, or over just some of them."""
     relation_graph = RelationGraph.of(graph) if graph else snapshot.relation_graph
     graph = graph or snapshot.adjacency
-    habits = Habits(graph, snapshot.nodes.label_sets, snapshot.label_sets)
     scorer = model.scorer(graph, partial(snapshot_texts, snapshot), relation_graph)
-    return Ranker(scorer, habits, relation_graph)
+    return Ranker(scorer, _habits(snapshot, graph), relation_graph)
+
+
+def _habits(snapshot: Snapshot, graph: Adjacency) -> Habits:
+    return Habits(graph, snapshot.nodes.label_sets, snapshot.label_sets)
 
 
 class Fitted:
@@ -41,10 +46,15 @@ class Fitted:
     def __init__(self, context: Context, snapshot: Snapshot, model: Model) -> None:
         self.context, self.snapshot, self.model = context, snapshot, model
         self.anchors, self.digest = anchors_of(snapshot), model.digest
+        self.quality: Quality | None = None  # once it has been measured
 
     @cached_property
     def ranker(self) -> Ranker:
         return ranker_for(self.model, self.snapshot)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(_habits(self.snapshot, self.snapshot.adjacency))
 
     @cached_property
     def calibration(self) -> Calibration:

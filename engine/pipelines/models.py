@@ -49,6 +49,10 @@ def locate_model(name: str, home: GraphHome | None) -> Path:
     raise unknown("model", name, sorted({*_SHIPPED, *trained}))
 
 
+def model_names(home: GraphHome) -> list[str]:
+    return sorted({*_SHIPPED, "engram", *home.models()})
+
+
 def locate_path_model(name: str, home: GraphHome) -> Path:
     return locate_model("gcr" if name == "auto" else name, home)
 

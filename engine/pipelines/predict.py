@@ -12,6 +12,7 @@ from engine.graph.snapshot import Snapshot
 from engine.models.scores import Queries
 from engine.options import Filters, NewNode, Query
 from engine.pipelines.arrivals import imagined
+from engine.pipelines.explain import evidence_for
 from engine.pipelines.filters import limits_for, still_missing
 from engine.pipelines.fit import Fitted
 from engine.ranking.candidates import DECIMALS, rounded
@@ -59,6 +60,18 @@ def predict(
     return [results[position] for position in range(len(queries))]
 
 
+def explain(fitted: Fitted, query: Query, *, scored: bool) -> Prediction:
+    fact = _resolve(fitted.snapshot, query)
+    if _ASKED in fact:
+        raise InputError("Only a whole fact can be explained; name its head and its tail.")
+    facts = np.array([fact], np.int32)
+    if scored:
+        return next(_judge(fitted, facts))
+    exists = bool(fitted.snapshot.adjacency.states(facts)[0])
+    evidence = evidence_for(fitted, both_ways(facts)[:1])[0]
+    return replace(_prediction(fitted.snapshot, list(fact), []), exists=exists, evidence=evidence)
+
+
 def _resolve(snapshot: Snapshot, query: Query) -> tuple[int, int, int]:
     ends = [None if end == "?" else end for end in (query.head, query.tail)]
     if ends == [None, None]:
@@ -90,9 +103,10 @@ def _rank(fitted: Fitted, facts: Triples, limits: Limits) -> Iterator[Prediction
         fitted.snapshot.nodes.texts(column, triples[kept, 2]) for column in ("key", "name")
     )
     numbers = rounded(scores[kept]).tolist(), rounded(probabilities[kept]).tolist()
+    evidence = evidence_for(fitted, triples[kept])
     candidates: list[list[Candidate]] = [[] for _ in facts]
     for position, candidate in zip(
-        query[kept].tolist(), map(Candidate, keys, names, *numbers), strict=True
+        query[kept].tolist(), map(Candidate, keys, names, *numbers, evidence), strict=True
     ):
         candidates[position].append(candidate)
     for fact, own in zip(facts.tolist(), candidates, strict=True):
@@ -111,6 +125,7 @@ def _judge(fitted: Fitted, facts: Triples) -> Iterator[Prediction]:
             fitted.calibration.probabilities(answers),
         )
     exists = fitted.snapshot.adjacency.states(facts)
+    evidence = evidence_for(fitted, directed[: len(facts)])
     for row, fact in enumerate(facts.tolist()):
         score = round(float(scores[row]), DECIMALS)
         probability = (
@@ -120,10 +135,20 @@ def _judge(fitted: Fitted, facts: Triples) -> Iterator[Prediction]:
         tail = (
             []
             if exists[row]
-            else [Candidate(nodes.key(fact[2]), nodes.name(fact[2]), score, probability)]
+            else [
+                Candidate(
+                    nodes.key(fact[2]), nodes.name(fact[2]), score, probability, evidence[row]
+                )
+            ]
         )
         prediction = _prediction(fitted.snapshot, fact, tail)
-        yield replace(prediction, exists=bool(exists[row]), score=score, probability=probability)
+        yield replace(
+            prediction,
+            exists=bool(exists[row]),
+            score=score,
+            probability=probability,
+            evidence=evidence[row],
+        )
 
 
 def _prediction(snapshot: Snapshot, fact: list[int], candidates: list[Candidate]) -> Prediction:

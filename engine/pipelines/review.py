@@ -1,6 +1,6 @@
 """People's decisions about candidates: making, reverting, exporting and importing them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -21,14 +21,12 @@ from engine.store.identity import KEYED
 from engine.store.statements import PREDICTED, statement
 
 
-def undecided(
-    space: Workspace, relations: Sequence[str], min_probability: float, limit: int
-) -> list[Undecided]:
-    filters = {"relations": list(relations), "min_probability": min_probability, "limit": limit}
-    return _named(
-        space,
-        space.context.database.read(statement("review/undecided"), graph=space.graph, **filters),
-    )
+def undecided(space: Workspace, node: str | None, **filters: Any) -> list[Undecided]:
+    if node is not None:
+        snapshot = space.snapshot()
+        filters["node"] = int(anchors_of(snapshot).ids[snapshot.nodes.find(node)])
+    query = statement("review/undecided" if node is None else "review/undecided_at")
+    return _named(space, space.context.database.read(query, graph=space.graph, **filters))
 
 
 def decide(
@@ -76,30 +74,31 @@ def decide(
                 now,
                 note,
             )
-    _apply(space, list(decisions.values()))
+    _apply(space, list(decisions.values()), {row["id"]: row["properties"] for row in rows})
     return [(earlier | decisions)[one] for one in dict.fromkeys(ids)]
 
 
 def revert(space: Workspace, ids: Sequence[str]) -> list[Decision]:
-    """Removes the facts that were accepted. The next run may propose them all again."""
+    """Removes the facts that were accepted. Candidates that were decided here come back."""
     known = {one.id: one for one in space.decided()}
     for one in set(ids) - known.keys():
         raise InputError(
             f"There is no decision on {one!r}; `engine review list --decided` shows them."
         )
     decisions = [known[one] for one in dict.fromkeys(ids)]
-    if accepted := [one for one in decisions if one.accepted_as]:
-        snapshot = space.snapshot()
-        ends = _ends(snapshot, accepted)
-        present = np.flatnonzero((ends >= 0).all(axis=1))
-        space.reporter.note(f"Removing accepted facts from {space.context.database.description}.")
-        edits.withdraw(
-            space.context.database,
-            anchors_of(snapshot),
-            ends[present],
-            [accepted[i] for i in present],
-        )
+    snapshot, database = space.snapshot(), space.context.database
+    anchors, ends, edges = (
+        anchors_of(snapshot),
+        _ends(snapshot, decisions),
+        space.decisions.candidates(ids),
+    )
+    present = np.flatnonzero((ends >= 0).all(axis=1)).tolist()
+    if accepted := [row for row in present if decisions[row].accepted_as]:
+        space.reporter.note(f"Removing accepted facts from {database.description}.")
+        edits.withdraw(database, anchors, ends[accepted], [decisions[row] for row in accepted])
     space.decisions.replace(list(ids), [])
+    back = [row for row in present if decisions[row].id in edges]
+    edits.restore(database, anchors, ends[back], [edges[decisions[row].id] for row in back])
     return decisions
 
 
@@ -147,7 +146,9 @@ def decided_facts(
     return Adjacency.from_facts(facts[(facts >= 0).all(axis=1)], graph.nodes, graph.relations)
 
 
-def _apply(space: Workspace, decisions: Sequence[Decision]) -> None:
+def _apply(
+    space: Workspace, decisions: Sequence[Decision], candidates: Mapping[str, Any] = {}
+) -> None:
     """Ordered so that a crash between the database and the ledger loses no decision's effect."""
     database = space.context.database
     space.reporter.note(f"Writing decisions to {database.description}.")
@@ -156,7 +157,7 @@ def _apply(space: Workspace, decisions: Sequence[Decision]) -> None:
         edits.accept(
             database, anchors_of(snapshot), space.graph, _ends(snapshot, accepted), accepted
         )
-    space.decisions.replace([], decisions)
+    space.decisions.replace([], decisions, candidates)
     edits.remove_candidates(
         database, space.graph, [one.id for one in decisions if not one.accepted_as]
     )

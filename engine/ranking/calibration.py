@@ -1,6 +1,6 @@
 """Probabilities, fitted to how often answers turn out to be edges that were hidden on purpose."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -69,16 +69,19 @@ def calibrate(
             Adjacency.from_facts(part, graph.nodes, graph.relations) for part in split
         )
         if visible.edges and hidden.edges:
-            trials += _try(ranker_for(visible), hidden, thrift / len(splits), identities, turn)
+            found = sampled_answers(
+                ranker_for(visible), hidden, thrift / len(splits), identities, turn
+            )
+            trials += [_Trials(a.clues, a.triples[:, 1], hit, weight) for a, hit, weight in found]
         advance(1 / len(splits))
     return _fit(_Trials(*map(np.concatenate, zip(*trials, strict=True))), graph.directions)
 
 
-def _try(
+def sampled_answers(
     ranker: Ranker, hidden: Adjacency, share: float, identities: Ints, turn: int
-) -> list[_Trials]:
+) -> Iterator[tuple[Answers, Mask, Floats]]:
     """Asks a sample of what `complete` would. Queries with a hidden answer are rare, so they are
-    drawn more often and weigh less."""
+    drawn more often and weigh less. Yields answers, whether each was hidden, and their weights."""
     queries, prior = ranker.prior.most_promising(
         range(hidden.directions), default_queries(ranker.graph.edges)
     )
@@ -90,15 +93,8 @@ def _try(
     chance = np.minimum(chance * share, 1)
     named = np.column_stack([identities[queries.heads], queries.directions])
     drawn = np.flatnonzero(pair_draws(named, turn) < chance)
-    return [
-        _Trials(
-            answers.clues,
-            answers.triples[:, 1],
-            hidden.holds(answers.triples),
-            1 / chance[drawn[answers.query]],
-        )
-        for _, answers in ranker.rank(queries.take(drawn), Limits())
-    ]
+    for _, answers in ranker.rank(queries.take(drawn), Limits()):
+        yield answers, hidden.holds(answers.triples), 1 / chance[drawn[answers.query]]
 
 
 def _fit(trials: _Trials, directions: int) -> Calibration:

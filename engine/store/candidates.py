@@ -22,6 +22,7 @@ from engine.store.statements import statement
 FORMAT = 1
 _ROWS_A_TRANSACTION = 10_000
 _ROWS_A_PAGE = 50_000
+_MANY = 200_000
 
 
 @dataclass(frozen=True)
@@ -203,7 +204,7 @@ def apply(
 
     counting = threading.Lock()
     if len(additions.ids):
-        _migrate_schema(database)
+        _migrate_schema(database, len(additions.ids) + len(changes.change.ids) + changes.unchanged)
     write_all(retire, changes.retire, "retired")
     write_all(change, changes.change, "changed")
     write_all(create, additions, "added")
@@ -234,8 +235,10 @@ def _ends(anchors: Anchors, rows: Rows) -> dict[str, Any]:
     return {"heads": heads, "tails": tails, "relations": rows.relations.tolist()}
 
 
-def _migrate_schema(database: Database) -> None:
+def _migrate_schema(database: Database, candidates: int) -> None:
     """Steps can be repeated. None is needed for a right result, so a role may be denied them."""
     for step in sorted((MIGRATIONS / "neo4j").glob("*.cypher")):
+        if "probability" in step.name and candidates < _MANY:
+            continue
         with suppress(Forbidden):
             database.write(step.read_text(encoding="utf-8"))

@@ -84,7 +84,8 @@ def purge(database: Database, graph: str | None) -> int:
     removed = _until_none_is_left(database, "candidates/purge", graph=graph)
     if graph is None:
         with suppress(Forbidden):  # such a role cannot have made the index either
-            database.write(statement("candidates/drop_index"))
+            for name in ("engine_predicted_id", "engine_predicted_probability"):
+                database.write(statement("candidates/drop_index"), name=name)
     return removed
 
 

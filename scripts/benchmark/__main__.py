@@ -6,7 +6,7 @@ Usage: python -m scripts.benchmark DATA [SUITE...] [--peer COMMAND]
 import argparse
 from pathlib import Path
 
-from scripts.benchmark import completion, engram, faults, gcr, krlm, ranking, store
+from scripts.benchmark import completion, engram, faults, gcr, krlm, ranking, server, store
 from scripts.benchmark.bench import Bench
 
 SUITES = {
@@ -18,6 +18,8 @@ SUITES = {
     "store": store.ingest_and_write,
     "ticks": completion.ticks,
     "faults": faults.kills,
+    "serve": server.load,
+    "queue": server.queue,
     "engram": engram.few_shot,
     "engram-ablations": engram.ablations,
     "engram-pool": engram.pool,

@@ -110,7 +110,7 @@ def _webqsp(source: Path, freebase: Path, folder: Path, rng: random.Random) -> P
             together[tuple(path)].update({"", *row["question"].split()})
 
     def fit(path: tuple[str, ...], words: list[str]) -> float:
-        """Many shortest paths are accidents, which other questions with these words do not share."""
+        """Many shortest paths are accidents, which questions with like words do not share."""
         if len(path) > 1 and any((step,) in together for step in path):
             return 0  # a true path of two steps passes through a node that is no answer itself
         own = together[path]

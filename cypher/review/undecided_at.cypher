@@ -1,0 +1,9 @@
+// `undecided`, starting from one node so that no other candidate is read.
+MATCH (n) WHERE id(n) = $node
+MATCH (n)-[p:PREDICTED]-()
+WITH DISTINCT p, startNode(p) AS a, endNode(p) AS b
+WHERE p.graph = $graph AND p.ledger IS NOT NULL AND p.format IS NOT NULL
+  AND p.probability >= $min_probability AND (size($relations) = 0 OR p.relation IN $relations)
+  AND (size($labels) = 0 OR any(label IN labels(a) + labels(b) WHERE label IN $labels))
+WITH a, p, b ORDER BY p.probability DESC, p.id SKIP $offset LIMIT $limit
+RETURN p.id AS id, id(a) AS head, p.relation AS relation, id(b) AS tail, p.probability AS probability

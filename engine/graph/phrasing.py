@@ -1,0 +1,13 @@
+"""Paths as people read them."""
+
+from collections.abc import Iterable
+
+from engine.graph.adjacency import forward, relation_of
+
+
+def path_text(start: str, steps: Iterable[tuple[int, str, str]]) -> str:
+    """`Ada -[KNOWS]-> Bo <-[KNOWS]- Cy`. A step is a direction, its label, and the node reached."""
+    return start + "".join(
+        f" -[{label}]-> {node}" if way == forward(relation_of(way)) else f" <-[{label}]- {node}"
+        for way, label, node in steps
+    )

@@ -1,0 +1,90 @@
+"""How far to trust a model on the user's graph: by relation, beside baselines, and by probability."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from jinja2 import Environment, PackageLoader
+
+from engine.arrays import Floats, Ints, Mask
+from engine.evaluation.metrics import filtered_ranks
+from engine.graph.adjacency import Adjacency, both_ways, relation_of
+from engine.graph.splits import hide_as_if_missing
+from engine.models.baselines import PageRank, Popularity
+from engine.pipelines.evaluate import FEW_FACTS, hidden_from
+from engine.pipelines.fit import Fitted, ranker_for
+from engine.pipelines.texts import snapshot_texts
+from engine.ranking.calibration import sampled_answers
+from engine.ranking.prior import MISSING_SHARE
+from engine.results import Band, Decision, Quality, RelationQuality
+
+THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)
+_MOST_FACTS, _PAGE_RANK_WORK = 2000, 4e8  # the second in facts x edges
+_UNCALIBRATED_SEED = 1 << 30
+_FEWEST_ANSWERS = 10
+
+
+def assess(fitted: Fitted, decisions: Sequence[Decision]) -> Quality:
+    snapshot, model, graph = fitted.snapshot, fitted.model, fitted.snapshot.adjacency
+    seen, hidden = hidden_from(snapshot, decisions, model)
+    most = int(np.clip(_PAGE_RANK_WORK / graph.edges, FEW_FACTS, _MOST_FACTS))
+    targets = both_ways(np.random.default_rng(model.choice.seed).permutation(hidden)[:most])
+    scorers = (
+        model.scorer(seen, partial(snapshot_texts, snapshot)),
+        Popularity(seen),
+        PageRank(seen),
+    )
+    with fitted.context.reporter.task("Ranking", 3 * len(targets)) as advance:
+        reciprocals = [1 / filtered_ranks(scorer, targets, graph, advance) for scorer in scorers]
+    relation, probability, hit, weight = _trials(fitted, seen, hidden)
+
+    def precision(chosen: Mask) -> float | None:
+        enough = chosen.sum() >= _FEWEST_ANSWERS
+        return float(np.average(hit[chosen], weights=weight[chosen])) if enough else None
+
+    def row(name: str | None, asked: Mask, tried: Mask) -> RelationQuality:
+        mrr, popularity, page_rank = (float(own[asked].mean()) for own in reciprocals)
+        at = [precision(tried & (probability >= least)) for least in THRESHOLDS]
+        return RelationQuality(name, int(asked.sum()), mrr, popularity, page_rank, at)
+
+    asked, tenth = relation_of(targets[:, 1]), (10 * probability).astype(int)
+    bands = [
+        Band(float(np.average(probability[own], weights=weight[own])), found, int(own.sum()))
+        for own in (tenth == band for band in range(1, 10))
+        if (found := precision(own)) is not None
+    ]
+    rows = [row(snapshot.relations[r], asked == r, relation == r) for r in np.unique(asked)]
+    return Quality(
+        model.name,
+        len(hidden) < FEW_FACTS,
+        THRESHOLDS,
+        row(None, asked >= 0, relation >= 0),
+        sorted(rows, key=lambda one: -one.queries),
+        bands,
+    )
+
+
+def as_html(quality: Quality) -> str:
+    """One file that loads nothing."""
+    pages = Environment(loader=PackageLoader("engine.pipelines", "."), autoescape=True)
+    return pages.get_template("quality.html").render(quality=quality)
+
+
+def _trials(fitted: Fitted, seen: Adjacency, hidden: Ints) -> tuple[Ints, Floats, Mask, Floats]:
+    """The relation, probability, truth and weight of a sample of what `complete` would propose.
+
+    The hidden edges are not those that were calibrated on, except for ENGRAM, which has seen all others.
+    """
+    snapshot, model, graph = fitted.snapshot, fitted.model, fitted.snapshot.adjacency
+    identities, size = snapshot.nodes.identities, (graph.nodes, graph.relations)
+    if model.kind != "engram":
+        seed = _UNCALIBRATED_SEED + model.split_seed
+        visible, hidden = hide_as_if_missing(graph.facts(), identities, MISSING_SHARE, seed)
+        seen = Adjacency.from_facts(visible, *size) if len(visible) else seen
+    ranker, truth = ranker_for(model, snapshot, seen), Adjacency.from_facts(hidden, *size)
+    parts = [
+        (relation_of(answers.triples[:, 1]), fitted.calibration.probabilities(answers), hit, weight)
+        for answers, hit, weight in sampled_answers(ranker, truth, model.thrift, identities, 0)
+    ]
+    relation, probability, hit, weight = map(np.concatenate, zip(*parts, strict=True))
+    return relation, probability, hit, weight

@@ -1,0 +1,60 @@
+import { api } from "./api.js";
+import { byId, el, fill, state, toast } from "./dom.js";
+
+const REFRESH_MS = 2000;
+const when = (moment) => new Date(moment).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+let timer;
+let shown;
+
+const table = (headings, rows) =>
+  el("table", {},
+    el("tr", {}, headings.map((heading) => el("th", {}, heading))),
+    rows.map((cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell)))));
+
+function action(label, path, question) {
+  const click = () => (!question || confirm(question)) && api(path, {}).then(showRuns, (error) => toast(error.message));
+  return el("button", { click }, label);
+}
+
+function status(run) {
+  if (run.status === "running") return [run.stage ?? "Starting", el("progress", run.progress == null ? {} : { value: run.progress })];
+  return [
+    el("span", { class: run.status }, run.undone ? "undone" : run.status),
+    run.status === "queued" && el("p", { class: "muted" }, "Waiting for ", el("code", {}, "engine worker")),
+    run.error && el("p", { class: "muted" }, run.error),
+  ];
+}
+
+function runAction(run) {
+  if (["queued", "running"].includes(run.status)) return action("Cancel", `runs/${run.run}/cancel`);
+  const question = "Put the candidates back as they were before this run?";
+  return !run.undone && Boolean(run.written || run.retired) && action("Undo", `runs/${run.run}/undo`, question);
+}
+
+const scheduleTable = (schedules) =>
+  schedules.length
+    ? table(["Name", "When", "Next", ""], schedules.map((one) => [
+        one.name, `${one.cron} (${one.timezone})`, when(one.next), action("Run now", `schedules/${encodeURIComponent(one.name)}/run`),
+      ]))
+    : state("No schedules", "Add one with ", el("code", {}, "engine schedule add"), ".");
+
+const runTable = (runs) =>
+  runs.length
+    ? table(["Queued", "Schedule", "Status", "Written", "Retired", ""], runs.map((run) => [
+        when(run.queued_at), run.schedule ?? "by hand", status(run), run.written?.toLocaleString(), run.retired?.toLocaleString(), runAction(run),
+      ]))
+    : state("No runs yet", "Start one with ", el("code", {}, "engine complete"), ".");
+
+export async function showRuns() {
+  clearTimeout(timer);
+  if (byId("runs").hidden) return;
+  const [schedules, runs] = [api("schedules"), api("runs")];
+  const latest = JSON.stringify(await Promise.allSettled([schedules, runs]));
+  if (latest !== shown) { // redrawing would take the keyboard's focus away
+    shown = latest;
+    fill(byId("schedule-list"), () => schedules.then(scheduleTable));
+    fill(byId("run-list"), () => runs.then(runTable));
+  }
+  clearTimeout(timer);
+  timer = setTimeout(showRuns, REFRESH_MS);
+}
