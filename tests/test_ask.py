@@ -109,7 +109,7 @@ def test_refusals(company):
 
 
 def test_every_returned_edge_is_in_the_database(engine, monkeypatch):
-    monkeypatch.setattr("engine.pipelines.ask._LEAST_VERDICT", -1e9)
+    monkeypatch.setattr("engine.pipelines.asking.asker._LEAST_VERDICT", -1e9)
     types, seen = ["LIKES", "OWNS", "a`b\\u0060", "PART OF"], []
 
     @settings(max_examples=10)
@@ -160,6 +160,13 @@ def test_a_hub_hides_no_type(engine):
     engine.cypher("MATCH (c:City), (p:Person {id: 7}) CREATE (c)-[:HAS_MAYOR]->(p)", write=True)
     assert names(engine.ask("Who is the mayor of Oslo?")) == {"7"}
     assert engine.ask("Who lives in Oslo?").truncated
+
+
+def test_a_query_that_takes_too_long_is_stopped(company, monkeypatch):
+    endless = "UNWIND range(1, 100000) AS a UNWIND range(1, 100000) AS b RETURN count(a + b)"
+    monkeypatch.setattr("engine.store.paths.statement", lambda *_, **__: endless)
+    with pytest.raises(EngineError, match="--timeout"):
+        company.ask("Where does p1 live?", Asking(timeout=0.1))
 
 
 def test_predicted_edges_are_walked_only_on_request_and_are_marked(company):

@@ -18,9 +18,9 @@ from engine.models.gcr import reasoning, search
 from engine.models.gcr.config import GcrConfig
 from engine.models.gcr.trie import KgTrie
 from engine.models.gcr.wording import GO_ON, STOP, relation_words
-from engine.pipelines.ask import Asker
+from engine.pipelines.asking.asker import Asker
+from engine.pipelines.asking.terrain import Terrain
 from engine.pipelines.models import load_path_model, locate_model
-from engine.pipelines.terrain import Terrain
 from engine.pipelines.weights import Stored
 from engine.results import Failed
 from engine.training.questions import Questions, phrases_from_names

@@ -1,20 +1,25 @@
 """The ledger and the clock, on SQLite and on PostgreSQL."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from threading import Barrier
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from engine import EngineError, InputError
 from engine.jobs.ticks import first_tick, tick_after
-from engine.ledger.ledger import Ledger
-from engine.ledger.runs import ATTEMPTS, LEASE, UNDOABLE_RUNS, Runs
+from engine.ledger.decisions import Decisions
+from engine.ledger.ledger import Ledger, _connect
+from engine.ledger.runs import ATTEMPTS, LEASE, UNDOABLE_RUNS, Runs, enqueue
 from engine.ledger.schedules import Schedules
 from engine.ledger.tables import metadata
-from engine.results import Schedule
+from engine.resources import MIGRATIONS
+from engine.results import Decision, Schedule
 
 START, MINUTE = datetime(2030, 1, 1, tzinfo=UTC), timedelta(minutes=1)
 
@@ -48,6 +53,21 @@ def test_migrations_arrive_at_todays_tables(ledger, ledger_location):
     assert Ledger(ledger_location).id == ledger.id
     with ledger.transaction() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_ledger_of_the_first_release_opens_whole(ledger_location):
+    sql, config = _connect(ledger_location), Config()
+    config.set_main_option("script_location", str(MIGRATIONS / "ledger"))
+    decision = Decision("id", "a", "KNOWS", "b", 0.5, "rejected", None, "ada", START, "No.")
+    with sql.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        row = asdict(decision) | {"database": "db", "graph": "default"}
+        connection.execute(metadata.tables["decisions"].insert().values(row))
+        run = enqueue(connection, "db", "default", {}, START)
+    ledger = Ledger(ledger_location)
+    assert Decisions(ledger, "db", "default").all() == [decision]
+    assert Runs(ledger, "db").get(run).status == "queued"
 
 
 def test_a_newer_ledger_is_refused(ledger, ledger_location):

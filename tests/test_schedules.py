@@ -9,7 +9,7 @@ import pytest
 
 from engine import Completion, ConfirmationNeeded, Engine, EngineError, InputError
 from engine.jobs import lease
-from engine.pipelines import shards
+from engine.pipelines.completion import shards
 from engine.ranking.ranker import Ranker
 from engine.store import candidates as store
 from tests.graphs import candidates, users_data
@@ -22,7 +22,7 @@ EVERYTHING = Completion(min_probability=0)
 DYING_WORKER = """
 import itertools, os, pkgutil, signal, sys
 from engine import Engine
-from engine.pipelines import shards
+from engine.pipelines.completion import shards
 from engine.store import candidates
 
 shards._QUERIES_A_SHARD, candidates._ROWS_A_TRANSACTION = 100, 300
@@ -165,7 +165,7 @@ def test_a_running_run_can_be_cancelled(company, monkeypatch):
     ("function", "call"),
     [
         ("engine.graph.snapshot_writer._digest", 1),
-        ("engine.pipelines.shards.collect", 2),
+        ("engine.pipelines.completion.shards.collect", 2),
         ("engine.store.identity.Anchors.hold", 4),
     ],
     ids=["ingest", "scoring", "write-back"],

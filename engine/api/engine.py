@@ -266,7 +266,7 @@ class Engine:
         snapshot = self.snapshot(refresh=refresh)
         asker = self._space.asker(snapshot, model, options)
 
-        from engine.pipelines.ask_live import ask_database
+        from engine.pipelines.asking.live import ask_database
 
         return ask_database(self._space.context, snapshot, asker, asked)
 
@@ -365,7 +365,7 @@ class Engine:
         """On a folder of questions with their graph, which needs no database."""
         _check_sample(sample)
 
-        from engine.pipelines.evaluate_answers import on_questions
+        from engine.pipelines.asking.grading import on_questions
         from engine.pipelines.models import load_path_model, locate_path_model
 
         path = locate_path_model(model.name, self.home.dataset(Path(dataset)))
@@ -379,15 +379,15 @@ class Engine:
 
         Run it again to resume.
         """
-        from engine.pipelines import train
-        from engine.pipelines.trainer import Trainer
+        from engine.pipelines.training import sources
+        from engine.pipelines.training.trainer import Trainer
 
         if options.datasets:
             home = self.home.dataset(Path(options.datasets[0]))
-            return train.on_datasets(Trainer(options, model, home, self.reporter))
+            return sources.on_datasets(Trainer(options, model, home, self.reporter))
         trainer = Trainer(options, model, self._space.context.home, self.reporter)
         self._space.share()
-        trained = train.on_graph(trainer, self.snapshot())
+        trained = sources.on_graph(trainer, self.snapshot())
         self._space.share(insist=True)
         return trained
 

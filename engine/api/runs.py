@@ -34,7 +34,7 @@ class Runs:
 
     def undo(self, run: str) -> Undone:
         from engine.jobs.lease import is_dead
-        from engine.pipelines.undo import undo
+        from engine.pipelines.completion.undo import undo
 
         self._space.runs.reap(now(), is_dead)
         return undo(self._space, run)
@@ -66,7 +66,7 @@ class Schedules:
         database = self._space.context.database
 
         from engine.jobs.runner import check_request
-        from engine.pipelines.complete import Job
+        from engine.pipelines.completion.job import Job
 
         check_request(self._space, request, confirmed=yes or self._is_local())
         Job(self._space, request)

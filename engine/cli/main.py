@@ -8,7 +8,17 @@ from typing import Annotated
 
 import typer
 
-from engine.cli import databases, graphs, models, questions, review, runs, schedules, servers
+from engine.cli import (
+    databases,
+    graphs,
+    learning,
+    models,
+    questions,
+    review,
+    runs,
+    schedules,
+    servers,
+)
 from engine.errors import EngineError, InputError
 from engine.version import __version__
 
@@ -23,7 +33,7 @@ app = typer.Typer(
 for command in (
     databases.demo, graphs.load, graphs.ingest, models.predict, models.explain, models.complete,
     questions.ask, servers.serve, servers.mcp,
-    models.evaluate, models.train, databases.cypher, runs.worker, runs.purge,
+    learning.evaluate, learning.train, databases.cypher, runs.worker, runs.purge,
 ):  # fmt: skip
     app.command()(command)
 app.add_typer(review.app, name="review")

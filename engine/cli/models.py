@@ -1,20 +1,17 @@
-"""Using models: `predict`, `complete`, `evaluate` and `train`."""
+"""Using models: `predict`, `explain` and `complete`."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from engine import Asking, Completion, Filters, InputError, ModelChoice, NewNode, Query, Training
+from engine import Completion, Filters, InputError, ModelChoice, NewNode, Query
 from engine.cli import common
 from engine.cli.common import EnvFile, Graph, Json, Yes
-from engine.cli.groups import Device, Precision, Seed, with_groups
-from engine.cli.terminal import print_json, print_result, print_rows, print_table, printable
-from engine.files.atomic import write_atomically
-from engine.files.exports import check_writable
+from engine.cli.groups import with_groups
+from engine.cli.terminal import print_json, print_result, print_rows, printable
 from engine.files.queries import read_queries
-from engine.files.questions import holds_questions
 from engine.results import Completed, Failed, Prediction
 
 
@@ -150,126 +147,3 @@ def summary(completed: Completed) -> str:
         f"from {completed.queries:,} queries in {completed.seconds:.1f} s "
         f"({details or 'nothing to write'}).{later}"
     )
-
-
-@with_groups
-def evaluate(
-    choice: ModelChoice,
-    asking: Asking,
-    dataset: Annotated[
-        Path | None, Option(metavar="DIR", help="A benchmark folder instead of your graph.")
-    ] = None,
-    split: Annotated[
-        Literal["valid", "test"], Option(help="Which of the folder's files to rank.")
-    ] = "test",
-    sample: Annotated[
-        int | None,
-        Option(
-            metavar="N",
-            help="Take a seeded N. Default: all of a benchmark, 5,000 edges of your graph.",
-        ),
-    ] = None,
-    report: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write an HTML report on your graph.")
-    ] = None,
-    shots: Annotated[
-        int | None, Option(metavar="K", help="For a few-shot folder: the edges that a node has.")
-    ] = None,
-    graph: Graph = "default",
-    env_file: EnvFile = None,
-    as_json: Json = False,
-) -> None:
-    """Measure filtered MRR and Hits@k on hidden edges, or answers to a folder of questions."""
-    if report and dataset:
-        raise InputError("A report is of your own graph; drop `--report` or `--dataset`.")
-    with common.open_engine(graph, env_file) as engine:
-        if report:
-            check_writable(report)
-            write_atomically(report, engine.quality_report(model=choice).encode())
-        result = (
-            engine.evaluate_answers(dataset, asking, split=split, sample=sample, model=choice)
-            if dataset and holds_questions(dataset)
-            else engine.evaluate(dataset, split=split, sample=sample, shots=shots, model=choice)
-        )
-    if as_json:
-        print_json(result)
-    else:
-        print_table([{name.replace("_at_", "@"): value for name, value in vars(result).items()}])
-
-
-def train(
-    model: Annotated[str, Argument(metavar="MODEL", help="structure, krlm, engram or gcr")],
-    minutes: Annotated[float, Option(metavar="M", help="How long to train.")] = Training.minutes,
-    steps: Annotated[
-        int | None, Option(metavar="N", help="Train this many steps instead, repeatably.")
-    ] = None,
-    dataset: Annotated[
-        list[Path] | None,
-        Option(metavar="DIR", help="Train on this folder's train file instead; repeatable."),
-    ] = None,
-    questions: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="For gcr: questions with answers. Default: made up."),
-    ] = None,
-    from_scratch: Annotated[
-        bool, Option("--from-scratch", help="Do not start from the shipped weights.")
-    ] = False,
-    start: Annotated[
-        str | None, Option(metavar="MODEL", help="Start from this model instead.")
-    ] = None,
-    backbone: Annotated[
-        str | None,
-        Option(metavar="NAME", help="The language model: a Hugging Face name, or a folder."),
-    ] = None,
-    ablation: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="For krlm and engram: leave a part out; repeatable."),
-    ] = None,
-    hide_pairs: Annotated[
-        float,
-        Option(metavar="SHARE", help="For structure: how often an edge is hidden with its twins."),
-    ] = Training.hide_pairs,
-    preset: Annotated[
-        str,
-        Option(
-            metavar="NAME",
-            help="default; or the paper's shape: ultra for structure, and else paper.",
-        ),
-    ] = Training.preset,
-    name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="Keep it apart, for --model NAME.")
-    ] = None,
-    output: Annotated[
-        Path | None, Option(metavar="FILE", help="Write it here, for --model FILE.")
-    ] = None,
-    device: Device = None,
-    seed: Seed = 0,
-    precision: Precision = None,
-    graph: Graph = "default",
-    env_file: EnvFile = None,
-    as_json: Json = False,
-) -> None:
-    """Adapt a model to your graph, or pretrain one.
-
-    Later commands on this graph use the result. If interrupted, run it again to resume.
-    """
-    options = Training(
-        minutes,
-        steps,
-        dataset or (),
-        from_scratch,
-        preset,
-        name,
-        output,
-        start,
-        backbone,
-        ablation or (),
-        hide_pairs,
-        questions,
-    )
-    with common.open_engine(graph, env_file) as engine:
-        trained = engine.train(
-            options, model=ModelChoice(model, device=device, seed=seed, precision=precision)
-        )
-    sentence = f"Trained {trained.steps:,} steps in {trained.seconds:.0f} s: {trained.model}"
-    print_result(trained, as_json, sentence)

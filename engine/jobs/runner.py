@@ -12,8 +12,8 @@ from engine.jobs.cluster import on_ray
 from engine.jobs.lease import Clock, Leased, is_dead, new_holder
 from engine.jobs.ticks import tick_after
 from engine.options import Request
-from engine.pipelines.complete import Job, Outcome
-from engine.pipelines.shards import in_this_process
+from engine.pipelines.completion.job import Job, Outcome
+from engine.pipelines.completion.shards import in_this_process
 from engine.pipelines.workspace import Workspace
 from engine.results import Completed, Run
 

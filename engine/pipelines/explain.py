@@ -28,7 +28,10 @@ def evidence_for(fitted: Fitted, triples: Triples) -> list[list[Evidence]]:
             )
             text = f"{path}: of {cases} sampled pairs joined this way, {hits} have {relation}."
         elif support.confidence >= _POPULAR:
-            text = f"Popularity only: {name(answer)} answers {relation} for {hits:,} of {cases:,} nodes."
+            text = (
+                f"Popularity only: {name(answer)} answers {relation} for {hits:,} of "
+                f"{cases:,} nodes."
+            )
         else:
             text = f"No short path supports this; the score comes from {reads}."
         edges = [

@@ -1,4 +1,5 @@
-"""How far to trust a model on the user's graph: by relation, beside baselines, and by probability."""
+"""How far to trust a model on the user's graph: by relation, beside baselines,
+and by probability."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -73,7 +74,7 @@ def as_html(quality: Quality) -> str:
 def _trials(fitted: Fitted, seen: Adjacency, hidden: Ints) -> tuple[Ints, Floats, Mask, Floats]:
     """The relation, probability, truth and weight of a sample of what `complete` would propose.
 
-    The hidden edges are not those that were calibrated on, except for ENGRAM, which has seen all others.
+    Other edges are hidden than were calibrated on, except for ENGRAM, which has seen all others.
     """
     snapshot, model, graph = fitted.snapshot, fitted.model, fitted.snapshot.adjacency
     identities, size = snapshot.nodes.identities, (graph.nodes, graph.relations)

@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from engine.ledger.runs import Runs
     from engine.ledger.schedules import Schedules
     from engine.models.gcr.model import PathModel
-    from engine.pipelines.ask import Asker
+    from engine.pipelines.asking.asker import Asker
+    from engine.pipelines.asking.terrain import Terrain
     from engine.pipelines.context import Context
     from engine.pipelines.fit import Fitted
     from engine.pipelines.models import Model
-    from engine.pipelines.terrain import Terrain
     from engine.store.database import Database
 
 _MODELS_KEPT = 4
@@ -148,9 +148,9 @@ class Workspace:
             return self._fitted[model]
 
     def asker(self, snapshot: Snapshot, choice: ModelChoice, options: Asking) -> Asker:
-        from engine.pipelines.ask import Asker
+        from engine.pipelines.asking.asker import Asker
+        from engine.pipelines.asking.terrain import Terrain
         from engine.pipelines.models import load_path_model, locate_path_model
-        from engine.pipelines.terrain import Terrain
 
         path = locate_path_model(choice.name, self.context.home)
         key = choice, path, path.stat().st_mtime_ns

@@ -1,6 +1,6 @@
 """Finds the short paths between two nodes, and how often each kind of path goes with a fact.
 
-A path's *body* is its directions, padded with -1 to three. A *rule* says that a body implies an edge.
+A path's *body* is its directions, padded with -1 to three. A *rule* is a body implying an edge.
 """
 
 import numpy as np
@@ -61,8 +61,10 @@ def connecting_paths(graph: Adjacency, triples: Ints) -> Ints:
 
 @njit(nogil=True, cache=True)
 def sample_rule(graph: Adjacency, starts: Ints, rule: Ints) -> tuple[int, int]:
-    """Of the pairs that seeded walks along the body join, how many have the edge, and how many there
-    are. `rule` is the edge's direction and then the body; `starts` are the nodes with its first step."""
+    """How many of the pairs that seeded walks along the body join have the edge, and out of what.
+
+    `rule` is the edge's direction and then the body. `starts` are the nodes with its first step.
+    """
     pairs, hits, count, state = np.empty(_PAIRS, np.int64), 0, 0, np.uint64(1)
     for _ in range(_WALKS):
         state = _next(state)

@@ -22,7 +22,8 @@ _HEADERS = {
 
 
 class Guard:
-    """The token travels in a header and never in a cookie, so a browser lends it to no other site."""
+    """The token travels in a header and never in a cookie,
+    so a browser lends it to no other site."""
 
     def __init__(
         self, app: ASGIApp, token: str, hosts: Collection[str] | None, public: Collection[str]

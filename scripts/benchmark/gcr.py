@@ -18,8 +18,8 @@ from engine.graph.mentions import Mention
 from engine.models.gcr.config import GcrConfig
 from engine.models.gcr.model import PathModel
 from engine.models.gcr.wording import Tokens
+from engine.pipelines.asking.terrain import Terrain
 from engine.pipelines.models import load_path_model, locate_model
-from engine.pipelines.terrain import Terrain
 from scripts.benchmark.bench import Bench, report, seconds
 
 GCR = ModelChoice("gcr")

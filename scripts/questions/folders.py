@@ -14,7 +14,7 @@ from engine.files.datasets import Fact, facts_in
 from engine.files.text import opened
 from engine.graph.adjacency import forward, inverse, relation_of
 from engine.models.gcr.wording import relation_words
-from engine.pipelines.terrain import Terrain
+from engine.pipelines.asking.terrain import Terrain
 from engine.training.questions import Phrases, Questions, phrases_from_names
 from scripts.questions.phrasebook import COMPOUNDS, DOMAINS, SAMPLE_NAMES, Entry
 

@@ -4,6 +4,7 @@ import { el } from "./dom.js";
 
 const NODE_HEIGHT = 28;
 const LETTER = 7.4;
+let drawings = 0;
 const cut = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
 
 function layOut(paths, upright, width) {
@@ -69,13 +70,14 @@ export function drawGraph(paths, width, guess) {
     drawn.set(pair, before + 1);
     // Edges between the same nodes bow apart, and those from end to end go round the other paths.
     const spans = room && nodes.get(head).depth % 1 === 0 && nodes.get(tail).depth % 1 === 0;
-    const around = upright ? width - 50 : height + room;
-    const bow = head === tail ? 60 : spans ? (around - 44 * (before >> 1)) * (before % 2 ? 0.9 : -0.9) : 26 * Math.ceil(before / 2) * (-1) ** before;
+    const around = upright ? width - 110 : height + 10;
+    const bow = head === tail ? 60 : spans ? (around - 44 * (before >> 1)) * (before % 2 ? 1 : -1) : 26 * Math.ceil(before / 2) * (-1) ** before;
     return drawEdge(nodes.get(head), nodes.get(tail), isGuess ? `${relation} ?` : relation, upright ? [bow, 0] : [0, bow], isGuess);
   };
   const top = upright ? 0 : room / 2;
-  return el("svg", { class: "graph", width, viewBox: `0 ${-top} ${width} ${height + 2 * top}`, role: "img", "aria-label": "The paths listed below" },
-    el("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse", orient: "auto" },
+  const arrow = `arrow${drawings++}`; // a marker in a hidden view draws nothing, so each drawing has its own
+  return el("svg", { class: "graph", style: `--arrow: url(#${arrow})`, width, viewBox: `0 ${-top} ${width} ${height + 2 * top}`, role: "img", "aria-label": "The paths listed below" },
+    el("marker", { id: arrow, viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse", orient: "auto" },
       el("path", { d: "M0 0L8 4L0 8z" })),
     guess && draw(guess.edges[0], true),
     [...edges.values()].map((edge) => draw(edge, false)),

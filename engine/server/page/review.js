@@ -53,7 +53,7 @@ function select(place) {
   const evidence = el("div");
   fill(detail, async () => [
     el("h1", {}, fact(row)),
-    el("p", { class: "muted" }, `${percent(row.probability)} likely · ${row.head} → ${row.tail}`),
+    el("p", { class: "muted" }, `${percent(row.probability)} likely`, (row.head !== row.head_name || row.tail !== row.tail_name) && ` · ${row.head} → ${row.tail}`),
     el("div", { class: "row" },
       el("button", { class: "accept", click: () => decide("accept") }, "Accept", el("kbd", {}, "A")),
       el("button", { class: "reject", click: () => decide("reject") }, "Reject", el("kbd", {}, "R")),

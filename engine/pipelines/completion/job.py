@@ -10,12 +10,12 @@ import pyarrow as pa
 from engine.arrays import Mask
 from engine.files.exports import write_table
 from engine.options import Request
+from engine.pipelines.completion.scoring import Scoring, fitted_for
+from engine.pipelines.completion.shards import Coverage, Spread, in_this_process
+from engine.pipelines.completion.standing import note_seen
+from engine.pipelines.completion.undo import journal
 from engine.pipelines.filters import limits_for, still_missing
 from engine.pipelines.review import decided_facts
-from engine.pipelines.scoring import Scoring, fitted_for
-from engine.pipelines.shards import Coverage, Spread, in_this_process
-from engine.pipelines.standing import note_seen
-from engine.pipelines.undo import journal
 from engine.pipelines.workspace import Workspace
 from engine.progress import Reporter
 from engine.ranking.candidates import Ranked, merge

@@ -7,10 +7,10 @@ from engine.errors import InputError
 from engine.graph.snapshot import Snapshot
 from engine.models.texts import words_of
 from engine.options import Question
-from engine.pipelines.ask import Asker
+from engine.pipelines.asking.asker import Asker
+from engine.pipelines.asking.terrain import source_labels
 from engine.pipelines.context import Context, anchors_of
 from engine.pipelines.ingest import is_current
-from engine.pipelines.terrain import source_labels
 from engine.results import Answered, Failed, Passage
 from engine.store.paths import LiveSource
 from engine.store.statements import statement

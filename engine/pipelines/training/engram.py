@@ -18,7 +18,7 @@ from engine.models.engram.model import Engram
 from engine.models.texts import Texts
 from engine.pipelines import weights
 from engine.pipelines.pool import open_pool
-from engine.pipelines.trainer import Trainer
+from engine.pipelines.training.trainer import Trainer
 from engine.results import Trained
 from engine.training.engram import Tasks, objectives
 from engine.training.loop import Schedule

@@ -14,8 +14,8 @@ from engine.graph.walks import ArraySource
 from engine.kernels.threads import in_parallel
 from engine.models.gcr.model import PathModel
 from engine.options import Asking, ModelChoice, Question
-from engine.pipelines.ask import Asker
-from engine.pipelines.terrain import Terrain
+from engine.pipelines.asking.asker import Asker
+from engine.pipelines.asking.terrain import Terrain
 from engine.progress import Reporter
 from engine.results import Graded
 

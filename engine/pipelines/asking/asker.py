@@ -16,8 +16,8 @@ from engine.models.gcr.model import PathModel
 from engine.models.gcr.reasoning import Evidence, Support
 from engine.models.gcr.search import Decoded, Search
 from engine.options import Asking, ModelChoice, Question
-from engine.pipelines.readers import endpoint_reader, local_reader
-from engine.pipelines.terrain import Terrain
+from engine.pipelines.asking.readers import endpoint_reader, local_reader
+from engine.pipelines.asking.terrain import Terrain
 from engine.ranking.candidates import DECIMALS
 from engine.results import Answered, FoundPath, Node, Refusal
 

@@ -8,9 +8,9 @@ import numpy as np
 from engine.arrays import Mask
 from engine.errors import InputError
 from engine.options import Request
+from engine.pipelines.completion.shards import Coverage, Plan, Shards, Spread
+from engine.pipelines.completion.standing import FEW_EDGES, Standing, emerging
 from engine.pipelines.fit import Fitted
-from engine.pipelines.shards import Coverage, Plan, Shards, Spread
-from engine.pipelines.standing import FEW_EDGES, Standing, emerging
 from engine.pipelines.workspace import Workspace
 from engine.progress import Reporter
 from engine.ranking.candidates import Ranked, contenders, joined

@@ -11,11 +11,11 @@ from engine.graph.adjacency import Adjacency, one_way
 from engine.graph.snapshot import Snapshot
 from engine.graph.splits import held_out
 from engine.options import Question, Training
-from engine.pipelines.terrain import Terrain
+from engine.pipelines.asking.terrain import Terrain
 from engine.pipelines.texts import dataset_texts, snapshot_texts
-from engine.pipelines.train_gcr import train_gcr
-from engine.pipelines.train_general import Source, train_general
-from engine.pipelines.trainer import Trainer
+from engine.pipelines.training.gcr import train_gcr
+from engine.pipelines.training.general import Source, train_general
+from engine.pipelines.training.trainer import Trainer
 from engine.results import Trained
 from engine.suggestions import unknown
 
@@ -29,7 +29,7 @@ def on_datasets(trainer: Trainer) -> Trained:
     if kind == "gcr":
         return train_gcr(trainer, [_qa_folder(folder, trainer.options) for folder in folders])
     if kind == "engram" and len(folders) == 1 and is_few_shot(folders[0]):
-        from engine.pipelines.train_engram import train_engram
+        from engine.pipelines.training.engram import train_engram
         from engine.training.engram import Tasks
 
         data = read_few_shot_training(folders[0])
@@ -58,7 +58,7 @@ def on_graph(trainer: Trainer, snapshot: Snapshot) -> Trained:
 def _train(trainer: Trainer, sources: list[Source]) -> Trained:
     if _kind(trainer) != "engram":
         return train_general(trainer, sources)
-    from engine.pipelines.train_engram import train_engram
+    from engine.pipelines.training.engram import train_engram
     from engine.training.engram import Tasks
 
     if len(sources) > 1:

@@ -12,9 +12,9 @@ from engine.models.gcr.config import PRESETS, GcrConfig
 from engine.models.gcr.model import PathModel
 from engine.options import Asking, Question
 from engine.pipelines import weights
+from engine.pipelines.asking.terrain import Terrain
 from engine.pipelines.models import locate_model
-from engine.pipelines.terrain import Terrain
-from engine.pipelines.trainer import Trainer
+from engine.pipelines.training.trainer import Trainer
 from engine.results import Trained
 from engine.suggestions import unknown
 from engine.training.gcr import EXAMPLES_A_BATCH, Course, objectives

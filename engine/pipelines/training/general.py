@@ -16,7 +16,7 @@ from engine.models.krlm.model import Krlm
 from engine.models.texts import Texts
 from engine.pipelines import weights
 from engine.pipelines.models import locate_model
-from engine.pipelines.trainer import Trainer
+from engine.pipelines.training.trainer import Trainer
 from engine.pipelines.weights import Stored
 from engine.results import Trained
 from engine.training import krlm, structure

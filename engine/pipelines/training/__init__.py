@@ -1,0 +1,1 @@
+"""Training each kind of model, on a graph or on data sets."""
