@@ -91,6 +91,16 @@ def test_the_command(company, terminal, write):
     assert users_data(company) == before
 
 
+def test_the_label_that_a_question_asks_for_narrows_its_answers(engine):
+    engine.cypher(
+        """CREATE (:Country {code: 'IS', desc: 'Iceland'})-[:CONTAINS]->(a:Airport {code: 'KEF'}),
+        (:Continent {code: 'EU'})-[:CONTAINS]->(a)""",
+        write=True,
+    )
+    assert names(engine.ask("Which country is KEF in?")) == {"IS"}
+    assert names(engine.ask("Which airports are in Iceland?")) == {"KEF"}
+
+
 def test_refusals(company):
     company.cypher("CREATE (:Person {id: 99, name: 'Hermit'})", write=True)
     for question, code in {

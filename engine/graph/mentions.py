@@ -43,6 +43,10 @@ def plain_words(text: str) -> list[str]:
     return [_plain(word) for word in _WORD.findall(text)]
 
 
+def content_words(text: str) -> list[str]:
+    return [word for word in plain_words(text) if word not in _FUNCTION_WORDS]
+
+
 def mention_of(question: str, name: str, nodes: Sequence[int]) -> Mention:
     """Where a topic that the caller names stands in the question, or else an empty span."""
     for flags in (re.NOFLAG, re.IGNORECASE):
@@ -101,18 +105,19 @@ class Linker:
                     yield slice(start, stop), " ".join(own), 0
                     continue
                 for place in range(len(own) if len(own) > 1 or len(own[0]) > 4 else 0):
-                    for word in mended[start + place]:
+                    for word, edits in mended[start + place]:
                         name = " ".join([*own[:place], word, *own[place + 1 :]])
-                        if name in self._named:
-                            yield slice(start, stop), name, 1.5 if len(own) > 1 else 2.5
+                        # Other words that match vouch for a mended one.
+                        if name in self._named and (edits == 1 or len(own) > 1 or len(word) > 7):
+                            yield slice(start, stop), name, edits + (0.5 if len(own) > 1 else 1.5)
 
-    def _corrections(self, word: str) -> list[str]:
+    def _corrections(self, word: str) -> list[tuple[str, int]]:
         if len(word) < 3 or word in self._ordinary or not word.isalpha():
             return []  # a number that differs by a digit is another thing
         near = process.extract(
-            word, self._vocabulary, scorer=OSA.distance, score_cutoff=1 + (len(word) > 7), limit=40
+            word, self._vocabulary, scorer=OSA.distance, score_cutoff=1 + (len(word) > 4), limit=200
         )
-        return [other for other, distance, _ in near if distance]
+        return [(other, distance) for other, distance, _ in near if distance]
 
     def _by_spelling(
         self, question: str, words: list[re.Match[str]], name: str

@@ -20,7 +20,7 @@ from engine.pipelines import weights
 from scripts.benchmark.bench import Bench, report
 
 ENGRAM = ModelChoice("engram")
-ABLATION_STEPS = 300
+ABLATION_STEPS = 200
 POOL_NODES = 1_000_000
 
 

@@ -23,8 +23,8 @@ from engine.pipelines.models import load_path_model, locate_model
 from scripts.benchmark.bench import Bench, report, seconds
 
 GCR = ModelChoice("gcr")
-METAQA_SAMPLE, READER_SAMPLE, SPEED_SAMPLE, REFERENCE_SAMPLE = 1000, 60, 50, 7
-TRAINING_MINUTES = 3
+METAQA_SAMPLE, READER_SAMPLE, SPEED_SAMPLE, REFERENCE_SAMPLE = 1000, 40, 50, 5
+TRAINING_MINUTES = 1.5
 
 
 def accuracy(bench: Bench) -> None:

@@ -6,10 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from engine.graph.mentions import content_words
 from engine.kernels.dense import mixed_precision
 from engine.models.gcr.config import GcrConfig
 from engine.models.gcr.tree import TokenTree
-from engine.models.gcr.wording import Tokens, Wording
+from engine.models.gcr.wording import Wording
+from engine.models.meanings import whitened
 
 
 class PathModel(nn.Module):
@@ -60,12 +62,13 @@ class PathModel(nn.Module):
         with mixed_precision(states.device):
             return head(states).float()
 
-    def likeness(self, one: Tokens, other: Tokens) -> float:
-        """How near the nearest two of their tokens are in the embedding table."""
-        table = self.language.get_input_embeddings().weight
-        a, b = (nn.functional.normalize(table[list(t)] - self._centre) for t in (one, other))
-        return float((a @ b.T).max())
+    def likeness(self, one: str, other: str) -> float:
+        """How near in meaning the nearest two of their words are."""
+        a, b = (
+            list(self.wording.encode(f" {' '.join(content_words(text))}")) for text in (one, other)
+        )
+        return float((self._meanings[a] @ self._meanings[b].T).max())
 
     @cached_property
-    def _centre(self) -> Tensor:
-        return self.language.get_input_embeddings().weight.mean(dim=0)
+    def _meanings(self) -> Tensor:
+        return whitened(self.language.get_input_embeddings().weight)

@@ -16,7 +16,8 @@ from engine.models.gcr.wording import Names
 
 _WORTH_WEIGHING = 3.0  # log-odds behind the best route
 _SHARE_OF_BEST = 0.75  # of its weight of evidence, that an answer needs
-_CLEARLY_A_NAME = -2.0
+_CLEARLY_A_NAME = 1.6  # log-odds behind the best topic
+_ROUTES_A_TOPIC = 6
 _ENDS_SHOWN = 8
 
 Support = dict[int, list[Decoded]]  # by answer, best first: the routes whose paths to return
@@ -41,7 +42,7 @@ class Evidence(NamedTuple):
 def gather(decoded: Sequence[Decoded], source: PathSource, most: int) -> list[Evidence]:
     """The `most` best routes in full or, if the question has two topics, pairs of them that meet.
 
-    Empty if it has two and no pair meets.
+    Empty if it clearly has two and no pair meets.
     """
     whole: dict[Route, Decoded] = {}
 
@@ -51,14 +52,15 @@ def gather(decoded: Sequence[Decoded], source: PathSource, most: int) -> list[Ev
         return whole[one.route]
 
     topics = _topics(decoded)
-    if len(topics) < 2:
-        near = (one for one in decoded[:most] if one.score > decoded[0].score - _WORTH_WEIGHING)
-        return [Evidence((one,), one.route.ends.tolist()) for one in map(in_full, near)]
-
-    choices = [[in_full(one) for one in own[:3]] for own in topics]
-    found = [_meeting(routes, source) for routes in product(*choices)]
-    met = sorted((one for one in found if one.answers), key=lambda one: -one.score)
-    return met[:most]
+    while len(topics) > 1:
+        choices = [[in_full(one) for one in own[:_ROUTES_A_TOPIC]] for own in topics]
+        found = [_meeting(routes, source) for routes in product(*choices)]
+        met = sorted((one for one in found if one.answers), key=lambda one: -one.score)
+        if met or _doubt(topics[-1][0], decoded[0]) < _CLEARLY_A_NAME:
+            return met[:most]
+        topics.pop()
+    near = (one for one in decoded[:most] if one.score > decoded[0].score - _WORTH_WEIGHING)
+    return [Evidence((one,), one.route.ends.tolist()) for one in map(in_full, near)]
 
 
 def weigh(evidence: Sequence[Evidence]) -> Support:
@@ -115,8 +117,11 @@ def _topics(decoded: Sequence[Decoded]) -> list[list[Decoded]]:
 
 def _narrows(one: Decoded, best: Decoded) -> bool:
     """A word that merely happens to be a name must be one that the model finds a use for."""
-    doubt = one.route.mention.log_odds - best.route.mention.log_odds
-    return one.verdict + 1.5 * doubt > -5.5 and doubt > 2 * _CLEARLY_A_NAME
+    return one.verdict - 1.5 * _doubt(one, best) > -5.5
+
+
+def _doubt(one: Decoded, best: Decoded) -> float:
+    return best.route.mention.log_odds - one.route.mention.log_odds
 
 
 def _meeting(routes: tuple[Decoded, ...], source: PathSource) -> Evidence:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import torch
 
+from engine.arrays import Mask
+from engine.graph.adjacency import relation_of
 from engine.graph.mentions import Mention
 from engine.graph.walks import PathSource
 from engine.models.gcr.model import PathModel
@@ -21,6 +23,7 @@ from engine.models.gcr.wording import GO_ON, STOP, Names, Tokens, Worded
 GUESS_WEIGHT = 0.15
 _BRANCHES_A_HOP = 64
 _BEHIND_OWN, _BEHIND_ALL = 2.5, 6.0  # log-odds by which a beam may trail a finished route
+_WRONG_LABEL = 4.0
 _HYPOTHESIS_TOKENS = 8
 
 
@@ -33,7 +36,15 @@ class Decoded(NamedTuple):
 class Search:
     """One question's."""
 
-    def __init__(self, model: PathModel, source: PathSource, names: Names, question: str) -> None:
+    def __init__(
+        self,
+        model: PathModel,
+        source: PathSource,
+        names: Names,
+        question: str,
+        wanted: Mask | None = None,
+    ) -> None:
+        """`wanted` marks the nodes with the label that the question asks for, if it names one."""
         from transformers import DynamicCache
 
         self._model, self._source, self._names, self._question = model, source, names, question
@@ -41,7 +52,7 @@ class Search:
         self._states = model.language.get_input_embeddings().weight[:0]
         self._worded: dict[Route, Worded] = {}
         self._guesses: dict[Tokens, dict[int, float]] = {}
-        self.trie = KgTrie([])
+        self._wanted, self.trie = wanted, KgTrie([])
 
     @torch.inference_mode()
     def run(self, topics: Sequence[Mention], hops: int, beams: int) -> list[Decoded]:
@@ -82,10 +93,9 @@ class Search:
         ahead = {route: beam.score for beam in live for route in beam.route.onward(self._source)}
         if len(ahead) <= _BRANCHES_A_HOP:
             return list(ahead)
-        question = model.wording.encode(f" {self._question.lower()}")
         likeness = {
-            direction: model.likeness(model.wording.relation(self._names, direction), question)
-            for direction in {route.directions[-1] for route in ahead}
+            way: model.likeness(self._names.relations[relation_of(way)], self._question)
+            for way in {route.directions[-1] for route in ahead}
         }
         promise = {route: ahead[route] + 8 * likeness[route.directions[-1]] for route in ahead}
         return sorted(promise, key=promise.__getitem__, reverse=True)[:_BRANCHES_A_HOP]
@@ -116,7 +126,10 @@ class Search:
         guess = sum(
             self._guess(tokens[:at], places[at - 1])[tokens[at]] for hop in relations for at in hop
         )
-        return Decoded(route, route.mention.log_odds + verdict + GUESS_WEIGHT * guess, verdict)
+        score = route.mention.log_odds + verdict + GUESS_WEIGHT * guess
+        if ending == STOP and self._wanted is not None and not self._wanted[route.ends].any():
+            score -= _WRONG_LABEL
+        return Decoded(route, score, verdict)
 
     def _guess(self, prefix: Tokens, place: int) -> dict[int, float]:
         """The log-probability of each token that the trie allows next, and of no other."""

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from engine.models.krlm.attention import KeysAndValues, Pass, krl_attention, pass_hidden_states
 from engine.models.krlm.vocabulary import Vocabulary
+from engine.models.meanings import whitened
 
 _LORA_RANK = 32
 
@@ -39,12 +40,7 @@ class Backbone(nn.Module):
 
     @cached_property
     def meanings(self) -> Tensor:
-        """[vocabulary, up to 384]: the embedding table, whitened for comparing texts."""
-        centred = self.embeddings.float().cpu() - self.embeddings.float().mean(dim=0).cpu()
-        variances, axes = torch.linalg.eigh(centred.T @ centred)
-        return nn.functional.normalize(
-            centred @ (axes[:, -384:] / variances[-384:].clamp(min=1e-9).sqrt())
-        )
+        return whitened(self.embeddings)
 
     def add_lora(self) -> None:
         from peft import LoraConfig, inject_adapter_in_model

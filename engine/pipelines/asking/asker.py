@@ -63,7 +63,8 @@ class Asker:
         if not (topics := terrain.topics(question)):
             raise _Refused("no_entity", "The question names no node of the graph; name one.")
         _check_form(question.text, topics)
-        search = Search(self.model, source, terrain.names, question.text)
+        wanted = terrain.asked_for(question.text)
+        search = Search(self.model, source, terrain.names, question.text, wanted)
         if not (decoded := search.run(topics, options.hops, min(_BEAMS, options.paths))):
             name = terrain.names.node(topics[0].nodes[0])
             raise _Refused("no_path", f"No edge leads from {name!r}.")
@@ -77,6 +78,11 @@ class Asker:
                 f"No path of up to {options.hops} hops from {name!r} fits the question; "
                 "answers are nodes, so ask for a property with `engine cypher`.",
             )
+        if wanted is not None:  # one relation may lead to both a country and a continent
+            evidence = [
+                one._replace(answers=[node for node in one.answers if wanted[node]] or one.answers)
+                for one in evidence
+            ]
         if options.reader in ("evidence", "top"):
             return reasoning.weigh(evidence[: 1 if options.reader == "top" else None])
         return self._read(question, evidence, search)

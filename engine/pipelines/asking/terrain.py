@@ -1,9 +1,10 @@
 """A graph as question answering needs it: its names, and a way to find them in a question."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from engine.arrays import Mask
 from engine.files.datasets import Dataset, Fact, file_in
 from engine.files.triples import read_names
 from engine.graph.adjacency import Adjacency
-from engine.graph.mentions import Linker, Mention, mention_of
+from engine.graph.mentions import Linker, Mention, mention_of, plain_words
 from engine.graph.snapshot import Snapshot
 from engine.models.gcr.wording import Names, relation_words
 from engine.models.texts import Described, words_of
@@ -21,6 +22,8 @@ from engine.suggestions import folded, unknown
 
 # What graph builders call the nodes that hold the text which a graph was extracted from.
 _CHUNKS = {"chunk", "text unit", "text chunk"}
+_OPENING = re.compile(r"^(\w+ )??(which|what|list|find|name|show)( me| all| the)* ")
+_LONGEST_ALIAS = 80
 _SOURCES = _CHUNKS | {"document", "community"}
 
 
@@ -32,13 +35,15 @@ class Terrain:
     relations: Sequence[str]
     names: Names
     aliases: Callable[[], Iterator[tuple[int, str]]]  # of the nodes that a path may visit
-    kinds: Sequence[str] = ()
+    kinds: Mapping[str, Callable[[], Mask]] = field(default_factory=dict)  # by label, in words
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot) -> "Terrain":
         nodes, graph = snapshot.nodes, snapshot.adjacency
         sources = source_labels({label for own in snapshot.label_sets for label in own})
-        keys, names = (nodes.table[column].to_pylist() for column in ("key", "name"))
+        keys, names, descriptions = (
+            nodes.table[column].to_pylist() for column in ("key", "name", "description")
+        )
         kinds = [_kind(labels, snapshot.label_sets) for labels in snapshot.label_sets]
         barred = [
             "__Entity__" not in labels and not set(labels).isdisjoint(sources)
@@ -57,10 +62,21 @@ class Terrain:
                 code = keys[node].removeprefix(prefixes[nodes.label_sets[node]])
                 if code != names[node] and not code.isdigit():  # a row number names nothing
                     yield node, code
+                if names[node].isupper() and 0 < len(descriptions[node]) <= _LONGEST_ALIAS:
+                    yield node, descriptions[node]  # the name is a code, which this spells out
 
         relations = _relation_words(snapshot.relations, snapshot.source["relation_names"])
         called = Names(names.__getitem__, lambda node: kinds[nodes.label_sets[node]], relations)
-        return cls(graph, walkable, keys, snapshot.relations, called, aliases, kinds)
+
+        def labelled(label: str) -> Mask:
+            return np.array([label in labels for labels in snapshot.label_sets])[nodes.label_sets]
+
+        by_label = {
+            relation_words(label): partial(labelled, label)
+            for labels in snapshot.label_sets
+            for label in labels
+        }
+        return cls(graph, walkable, keys, snapshot.relations, called, aliases, by_label)
 
     @classmethod
     def of_facts(cls, facts: list[Fact], folder: Path | None = None) -> "Terrain":
@@ -96,6 +112,15 @@ class Terrain:
                 raise unknown("node", topic, [name for _, name in self.aliases()])
             found.append(mention_of(question.text, self.names.node(nodes[0]), nodes))
         return found
+
+    def asked_for(self, question: str) -> Mask | None:
+        """The nodes with the label that a question such as "Which cities..." opens with."""
+        opening = _OPENING.sub("? ", " ".join(plain_words(question)), count=1)
+        for kind in sorted(self.kinds, key=len, reverse=True):
+            forms = (kind, f"{kind}s", f"{kind}es", f"{kind[:-1]}ies")
+            if any(f"{opening} ".startswith(f"? {form} ") for form in forms):
+                return self.kinds[kind]()
+        return None
 
     def nodes_called(self, text: str) -> list[int]:
         """By key or, failing that, by name."""
