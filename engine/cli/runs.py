@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from engine.cli.common import EnvFile, Graph, Json, open_engine
-from engine.cli.terminal import LogReporter, print_json, print_result, print_rows, print_table
+from engine.cli.terminal import TaskLogReporter, print_json, print_result, print_rows, print_table
 
 app = Typer(help="The ledger of completion runs.", no_args_is_help=True)
 
@@ -76,7 +76,7 @@ def worker(
     """Carry out this database's schedules."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # hand the run back, as on Ctrl-C
     all_done = True
-    log = LogReporter() if as_json or not sys.stderr.isatty() else None
+    log = TaskLogReporter() if as_json or not sys.stderr.isatty() else None
     with open_engine(env_file=env_file, reporter=log) as engine:
         for run in engine.work(None if once else threading.Event()):
             print_result(

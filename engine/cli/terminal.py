@@ -47,22 +47,25 @@ class TerminalReporter(Reporter):
 
 
 class LogReporter(Reporter):
-    """A JSON object a line on stderr, for whatever collects a worker's log."""
+    """A JSON object a line on stderr, for whatever collects the log."""
 
     def note(self, message: str) -> None:
         self._log(event="note", message=message)
+
+    def _log(self, **fields: Any) -> None:
+        print(json.dumps({"time": datetime.now(UTC).isoformat()} | fields), file=sys.stderr)
+
+
+class TaskLogReporter(LogReporter):
+    """Also logs each stage of the work, of which a server has too many."""
 
     @contextmanager
     def task(self, description: str, total: float | None = None) -> Iterator[Advance]:
         started = time.perf_counter()
         self._log(event="task_started", task=description, total=total)
         yield lambda _: None
-        self._log(
-            event="task_done", task=description, seconds=round(time.perf_counter() - started, 3)
-        )
-
-    def _log(self, **fields: Any) -> None:
-        print(json.dumps({"time": datetime.now(UTC).isoformat()} | fields), file=sys.stderr)
+        seconds = round(time.perf_counter() - started, 3)
+        self._log(event="task_done", task=description, seconds=seconds)
 
 
 def print_json(value: Any) -> None:

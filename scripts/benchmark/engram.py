@@ -20,14 +20,15 @@ from engine.pipelines import weights
 from scripts.benchmark.bench import Bench, report
 
 ENGRAM = ModelChoice("engram")
-ABLATION_STEPS = 200
+ABLATION_STEPS = 300
+TRAINING = {"fb15k-237": Training(minutes=5), "nell-995": Training(steps=ABLATION_STEPS)}
 POOL_NODES = 1_000_000
 
 
 def few_shot(bench: Bench) -> None:
-    for name in ("fb15k-237", "nell-995"):
+    for name, options in TRAINING.items():
         folder = bench.data / "fewshot" / name
-        trained = Engine().train(Training(minutes=5, datasets=[folder]), model=ENGRAM)
+        trained = Engine().train(replace(options, datasets=[folder]), model=ENGRAM)
         report(f"{name} training", seconds=trained.seconds, parameters=trained.parameters)
         for model in ("engram", "structure"):
             for shots in (1, 3):

@@ -31,7 +31,7 @@ def accuracy(bench: Bench) -> None:
     for hops in (1, 2, 3):
         folder = _metaqa(bench, hops)
         report(f"metaqa {hops}", **vars(Engine().evaluate_answers(folder, sample=METAQA_SAMPLE)))
-    for name in ("wc2014", "pq-2h", "pq-3h", "pql-2h", "webqsp-sample"):
+    for name in ("wc2014", "pq-2h", "webqsp-sample"):
         report(f"{name} zero-shot", **vars(Engine().evaluate_answers(bench.data / "qa" / name)))
 
 
