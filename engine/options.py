@@ -80,15 +80,19 @@ class Asking:
 
 @dataclass(frozen=True)
 class ModelChoice:
-    name: str = "auto"  # auto, structure, krlm, or the name or path of a trained model
+    name: str = "auto"  # auto, structure, krlm, engram, or the name or path of a trained model
     exact: bool = False  # no propagation budget
     device: str | None = None  # default: a GPU if there is one
     seed: int = 0
     precision: Literal["fp32", "bf16"] | None = None  # of a language model; default: bf16 on a GPU
-    descriptions: bool = True  # whether KRLM reads them, or only names
+    descriptions: bool = True  # whether they are read, or only names
+    effort: Literal["normal", "high"] = "normal"  # high: `auto` asks KRLM whenever it is unsure
+    memory: float | None = None  # gigabytes; it sizes the caches, and changes no result
 
     def __post_init__(self) -> None:
         _check(self.seed >= 0, "The seed is negative; choose 0 or more.")
+        _check(self.effort in ("normal", "high"), "The effort must be normal or high.")
+        _check(self.memory is None or self.memory > 0, "The memory must be more than 0 gigabytes.")
 
 
 @dataclass(frozen=True)
@@ -196,4 +200,3 @@ class Training:
         _check(self.steps is None or self.steps >= 1, "Train for at least 1 step.")
         _check(0 <= self.hide_pairs <= 1, "The share that hides pairs must be from 0 to 1.")
         _check(not (self.start and self.from_scratch), "Give either `--start` or `--from-scratch`.")
-        _check(self.name != "auto", "`auto` cannot name a trained model; choose another name.")

@@ -8,11 +8,12 @@ import transformers
 from engine import Completion, Engine, ModelChoice, Training
 from engine.evaluation.metrics import filtered_ranks
 from engine.graph.adjacency import Adjacency, both_ways
+from engine.graph.phrasing import words_of
 from engine.models.krlm.attention import Pass
 from engine.models.krlm.config import ABLATIONS, KrlmConfig
 from engine.models.krlm.model import Knowledge, wordings
 from engine.models.scores import Queries
-from engine.models.texts import Texts, words_of
+from engine.models.texts import Texts
 from engine.pipelines.models import Model, locate_model
 from engine.pipelines.weights import Stored
 from engine.training import krlm, loop

@@ -5,8 +5,8 @@ MATCH (b) WHERE id(b) = $tails[i]
 WITH i, a, b, $relations[i] AS relation
 WHERE NOT EXISTS { MATCH (a)-[fact]->(b) WHERE type(fact) = relation }
 CREATE (a)-[:PREDICTED {
-  id: $ids[i], graph: $graph, relation: relation, score: $scores[i], probability: $probabilities[i],
-  rank: $ranks[i], evidence: [], model: $models[i], run: $run, created_at: datetime.statement(),
-  ledger: $ledger, format: $format
+  graph: $graph, digest: $digests[i], id: $ids[i], relation: relation, score: $scores[i],
+  probability: $probabilities[i], rank: $ranks[i], evidence: $evidence[i], model: $model, run: $run,
+  created_at: datetime.statement(), ledger: $ledger, format: $format
 }]->(b)
 RETURN count(*) AS done

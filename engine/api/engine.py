@@ -222,7 +222,7 @@ class Engine:
 
         from engine.pipelines.predict import explain
 
-        return explain(fitted, Query(head, relation, tail), scored=scored)
+        return explain(fitted, Query(head, relation, tail), self._space.decided(), scored=scored)
 
     def warm_up(self, *, model: ModelChoice = ModelChoice()) -> None:
         """Does now all that would slow the first prediction."""
@@ -324,7 +324,8 @@ class Engine:
             fitted = self._space.fit(model)
 
         from engine.pipelines import evaluate
-        from engine.pipelines.models import Model, locate_model
+        from engine.pipelines.auto import load_model
+        from engine.pipelines.models import locate_model
 
         if dataset is None:
             return evaluate.on_graph(
@@ -335,7 +336,7 @@ class Engine:
                 self.reporter,
             )
         home = self.home.dataset(Path(dataset))
-        loaded = Model(model, locate_model(model.name, home), home, self.reporter)
+        loaded = load_model(model, locate_model(model.name, home), home, self.reporter)
         return evaluate.on_benchmark(Path(dataset), split, shots, loaded, sample, self.reporter)
 
     def quality(self, *, model: ModelChoice = ModelChoice()) -> Quality:

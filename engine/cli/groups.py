@@ -29,11 +29,15 @@ def _model(
     device: Device = None,
     seed: Seed = 0,
     precision: Precision = None,
-    descriptions: Annotated[
-        bool, Option(help="Let krlm and engram read descriptions as well as names.")
-    ] = True,
+    descriptions: Annotated[bool, Option(help="Read descriptions as well as names.")] = True,
+    effort: Annotated[
+        Literal["normal", "high"], Option(help="high: auto asks krlm whenever it is unsure.")
+    ] = "normal",
+    memory: Annotated[
+        float | None, Option(metavar="GB", help="Stay within this. Default: what is free.")
+    ] = None,
 ) -> ModelChoice:
-    return ModelChoice(model, exact, device, seed, precision, descriptions)
+    return ModelChoice(model, exact, device, seed, precision, descriptions, effort, memory)
 
 
 def _filters(

@@ -61,7 +61,7 @@ def evaluate(
 
 
 def train(
-    model: Annotated[str, Argument(metavar="MODEL", help="structure, krlm, engram or gcr")],
+    model: Annotated[str, Argument(metavar="MODEL", help="auto, structure, krlm, engram or gcr")],
     minutes: Annotated[float, Option(metavar="M", help="How long to train.")] = Training.minutes,
     steps: Annotated[
         int | None, Option(metavar="N", help="Train this many steps instead, repeatably.")

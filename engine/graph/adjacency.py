@@ -102,6 +102,10 @@ class Adjacency(NamedTuple):
         """Stored facts, without inverses."""
         return len(self.neighbours) // 2
 
+    def with_only(self, facts: Triples) -> "Adjacency":
+        """Other edges among the same nodes and relations."""
+        return Adjacency.from_facts(facts, self.nodes, self.relations)
+
     def degrees(self) -> Ints:
         return np.diff(self.run_edges[self.node_runs])
 

@@ -71,6 +71,9 @@ class Nodes:
     def name(self, node: int) -> str:
         return _text(self._names[node])
 
+    def description(self, node: int) -> str:
+        return _text(self.table["description"][node])
+
     def locate(self, keys: Sequence[str] | pa.ChunkedArray) -> Ints:
         """The node with each key, or -1."""
         if not len(keys):

@@ -1,5 +1,6 @@
-"""Paths as people read them."""
+"""Paths and identifiers as people read them."""
 
+import re
 from collections.abc import Iterable
 
 from engine.graph.adjacency import forward, relation_of
@@ -11,3 +12,8 @@ def path_text(start: str, steps: Iterable[tuple[int, str, str]]) -> str:
         f" -[{label}]-> {node}" if way == forward(relation_of(way)) else f" <-[{label}]- {node}"
         for way, label, node in steps
     )
+
+
+def words_of(identifier: str) -> str:
+    """`ACTED_IN` and `actedIn` as `acted in`."""
+    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", identifier).lower().split())

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from engine.arrays import Ints
+from engine.arrays import Ints, digests
 from engine.files.formats import read_document
 from engine.graph.adjacency import Adjacency, forward
 from engine.graph.nodes import Nodes
 from engine.graph.relation_graph import RelationGraph
+from engine.graph.splits import Identities
 from engine.suggestions import folded, unknown
 
 FORMAT = 1
@@ -54,6 +55,10 @@ class Snapshot:
             RelationGraph(heads, *(array.reshape(directions, -1) for array in links)),
             manifest["source"],
         )
+
+    @cached_property
+    def identities(self) -> Identities:
+        return Identities(self.nodes.identities, digests(self.relations))
 
     def find_relation(self, name: str) -> int:
         if name in self._relation_numbers:

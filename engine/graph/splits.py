@@ -5,12 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Floats, Ints, Mask, Triples, scramble
-from engine.graph.adjacency import both_ways, relation_of
+from engine.graph.adjacency import Adjacency, both_ways, relation_of
+
+
+class Identities(NamedTuple):
+    """Numbers that stay the same as a graph changes, so that the same edges stay hidden."""
+
+    nodes: Ints
+    relations: Ints
 
 
 class Split(NamedTuple):
     visible: Triples
     hidden: Triples
+
+    def graphs(self, whole: Adjacency) -> tuple[Adjacency, Adjacency]:
+        return whole.with_only(self.visible), whole.with_only(self.hidden)
 
 
 def hide_facts(facts: Triples, share: float, rng: np.random.Generator) -> Split:
@@ -34,14 +44,14 @@ def held_out(facts: Triples, identities: Ints, seed: int) -> Split:
     return Split(facts[~hidden], facts[hidden])
 
 
-def hide_as_if_missing(facts: Triples, identities: Ints, share: float, seed: int) -> Split:
+def hide_as_if_missing(facts: Triples, identities: Identities, share: float, seed: int) -> Split:
     """Hide facts the way this graph would lack them, and the same ones after a small change to it.
 
     A relation that is nearly always stored with its mirror image loses both together. Any other
     may lose one and keep the other.
     """
-    pairs = identities[facts[:, ::2]]
-    alone = np.column_stack([pairs[:, 0], scramble(pairs[:, 1] + facts[:, 1]).view(np.int64)])
+    pairs, relations = identities.nodes[facts[:, ::2]], identities.relations[facts[:, 1]]
+    alone = np.column_stack([pairs[:, 0], scramble(pairs[:, 1] + relations).view(np.int64)])
     mirrored = _mirrored_relations(facts)[facts[:, 1]]
     hidden = pair_draws(np.where(mirrored[:, None], pairs, alone), seed) < share
     return Split(facts[~hidden], facts[hidden])

@@ -18,10 +18,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.errors import EngineError
+from engine.files.atomic import write_atomically
 from engine.home import GraphHome
 from engine.models.scores import Queries
-from engine.pipelines.fit import Fitted, ranker_for
-from engine.pipelines.models import Model
+from engine.pipelines.auto import load_model
+from engine.pipelines.fit import Fitted, inputs_of, ranker_for
 from engine.progress import Advance, Reporter
 from engine.ranking.calibration import Calibration
 from engine.ranking.candidates import Ranked, collect
@@ -50,9 +51,11 @@ def on_ray(
     resources = ray.cluster_resources()
     gpus = 0 if model.choice.device == "cpu" else int(resources.get("GPU", 0))
     choice = replace(model.choice, device="cuda" if gpus else "cpu")
-    weights = model.path.read_bytes()
+    files = {name: part.path.read_bytes() for name, part in model.parts.items()}
     # As plain bytes, since Ray would hand arrays over read-only, which the kernels do not take.
-    cargo = ray.put(pickle.dumps((fitted.snapshot, fitted.calibration, limits, choice, weights)))
+    cargo = ray.put(
+        pickle.dumps((fitted.snapshot, fitted.fit, limits, choice, model.path.read_bytes(), files))
+    )
     task = ray.remote(num_cpus=1, num_gpus=min(gpus, 1), max_retries=_RETRIES, max_calls=0)(_score)
     run, waiting, pending = uuid.uuid4().hex, iter(shards), deque[tuple[int, Any]]()
     try:
@@ -85,14 +88,21 @@ def _score(version: str, run: str, cargo: list[Any], queries: Queries) -> Ranked
         raise EngineError(f"it has engine {__version__}, not {version}")
     if run not in _replicas:
         _replicas.clear()
-        snapshot, calibration, limits, choice, weights = pickle.loads(ray.get(cargo[0]))
-        folder = tempfile.TemporaryDirectory()
-        path = Path(folder.name, "model.safetensors")
-        path.write_bytes(weights)
-        model = Model(choice, path, GraphHome(path.parent, "default"), Reporter())
-        _replicas[run] = _Replica(ranker_for(model, snapshot), calibration, limits, folder)
+        _replicas[run] = _replica(ray.get(cargo[0]))
     ranker, calibration, limits, _ = _replicas[run]
     return collect(ranker, calibration, queries, limits, lambda _: None)
+
+
+def _replica(cargo: bytes) -> _Replica:
+    snapshot, fit, limits, choice, weights, parts = pickle.loads(cargo)
+    folder = tempfile.TemporaryDirectory()
+    home, path = GraphHome(Path(folder.name), "default"), Path(folder.name, "model")
+    path.write_bytes(weights)
+    for name, content in parts.items():
+        write_atomically(home.model(name), content)
+    model = load_model(choice, path, home, Reporter()).adapted(fit.adaptation, snapshot.relations)
+    ranker = ranker_for(model, snapshot, inputs_of(snapshot))
+    return _Replica(ranker, fit.calibration, limits, folder)
 
 
 def _connect(address: str) -> Any:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy import uint64 as u
 
 from engine.arrays import Floats, Ints
 from engine.graph.adjacency import Adjacency
@@ -112,134 +113,133 @@ class Frontier:
         return Step(rows, offsets, Edges(*edges))
 
 
-@njit(nogil=True, cache=True)
-def fan_classes(graph: Adjacency) -> Ints:
+def fan_classes(graph: Adjacency, back_runs: Ints) -> Ints:
     """For each edge, a class for how many like it leave its source and enter its target."""
-    size_class = np.empty(len(graph.run_direction), np.int16)
-    for run in range(len(size_class)):
-        size = graph.run_edges[run + 1] - graph.run_edges[run]
-        size_class[run] = min(int(np.log2(size) + 0.5), FAN_CLASSES - 1)
-    fans = np.empty(len(graph.neighbours), np.int16)
-    for run in range(len(size_class)):
-        for edge in range(graph.run_edges[run], graph.run_edges[run + 1]):
-            back = find_run(graph, graph.neighbours[edge], graph.run_direction[run] ^ 1)
-            fans[edge] = size_class[run] * FAN_CLASSES + size_class[back]
-    return fans
+    sizes = graph.run_sizes()
+    size_class = np.minimum(np.log2(sizes) + 0.5, FAN_CLASSES - 1).astype(np.int16)
+    return np.repeat(size_class * FAN_CLASSES, sizes) + size_class[back_runs]
 
 
-@njit(nogil=True, cache=True)
-def find_run(graph: Adjacency, node: int, direction: int) -> int:
-    """The node's run in that direction, or -1."""
-    return find(graph.run_direction, graph.node_runs[node], graph.node_runs[node + 1], direction)
-
-
-@njit(nogil=True, cache=True)
-def find(ascending: Ints, low: int, stop: int, wanted: int) -> int:
-    """Where `wanted` is in `ascending[low:stop]`, or -1."""
-    high = stop
-    while low < high:
-        middle = (low + high) >> 1
-        if ascending[middle] < wanted:
-            low = middle + 1
-        else:
-            high = middle
-    return low if low < stop and ascending[low] == wanted else -1
+# Indices are cast to unsigned throughout, which spares each a test for being negative.
 
 
 @njit(nogil=True, cache=True)
 def _hottest(heat: Floats, cost: Ints, budget: int) -> Ints:
     """The positions, ascending, of the hottest items whose costs fit the budget. Linear time."""
-    bins = heat.view(np.uint32)
-    spent = np.zeros(_HEAT_BINS, np.int64)
+    bins, spent, hottest = heat.view(np.uint32), np.zeros(_HEAT_BINS, np.int64), 0
     for item in range(len(heat)):
-        spent[(bins[item] >> _HEAT_SHIFT) % _HEAT_BINS] += cost[item]
-    cut = _HEAT_BINS - 1
+        level = np.int64(bins[item] >> _HEAT_SHIFT) & (_HEAT_BINS - 1)
+        spent[level] += cost[item]
+        hottest = max(hottest, level)
+    cut = hottest
     while cut >= 0 and spent[cut] <= budget:
         budget -= spent[cut]
         cut -= 1
-    kept = np.empty(len(heat) + 1, np.int32)
-    count = 0
+    kept, count = np.empty(len(heat) + 1, np.uint32), 0
     for item in range(len(heat)):
-        level = np.int64((bins[item] >> _HEAT_SHIFT) % _HEAT_BINS)
-        fits = (level == cut) & (cost[item] <= budget)
-        budget -= fits * cost[item]
-        kept[count] = item
-        count += (level > cut) | fits
+        level = np.int64(bins[item] >> _HEAT_SHIFT) & (_HEAT_BINS - 1)
+        kept[u(count)] = item
+        count += level > cut
+        if level == cut and cost[item] <= budget:
+            budget -= cost[item]
+            count += 1
     return kept[:count]
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
 def _choose_runs(
-    graph: Adjacency, row_node: Ints, senders: Ints, strength: Floats, gain: Floats, budget: int
+    graph: Adjacency, sending: Ints, strength: Floats, gain: Floats, budget: int
 ) -> tuple[Ints, Ints, Floats]:
-    """(run, sending row, heat an edge) for the runs that fit the edge budget."""
+    """(run, sender, heat an edge) for the runs that fit the edge budget."""
     most = 0
-    for row in senders:
-        most += graph.node_runs[row_node[row] + 1] - graph.node_runs[row_node[row]]
-    runs, rows = np.empty(most, np.int64), np.empty(most, np.int32)
-    heat, cost = np.empty(most, np.float32), np.empty(most, np.int32)
-    count = 0
-    for sender, row in enumerate(senders):
-        for run in range(graph.node_runs[row_node[row]], graph.node_runs[row_node[row] + 1]):
-            size = graph.run_edges[run + 1] - graph.run_edges[run]
-            # What a node says to thousands tells little about any one of them.
-            spread = np.sqrt(np.float32(size))
-            heat[count] = strength[sender] * gain[graph.run_direction[run]] / spread + _FAINTEST
-            runs[count], rows[count], cost[count] = run, row, size
+    for node in sending:
+        most += graph.node_runs[u(node + 1)] - graph.node_runs[u(node)]
+    runs, senders = np.empty(most, np.uint64), np.empty(most, np.uint32)
+    heat, cost, count = np.empty(most, np.float32), np.empty(most, np.int32), 0
+    for sender, node in enumerate(sending):
+        for run in range(graph.node_runs[u(node)], graph.node_runs[u(node + 1)]):
+            size, at = graph.run_edges[u(run + 1)] - graph.run_edges[u(run)], u(count)
+            heat[at] = strength[sender] * gain[u(graph.run_direction[u(run)])]
+            runs[at], senders[at], cost[at] = run, sender, size
             count += size <= budget
+    for item in range(count):
+        # What a node says to thousands tells little about any one of them.
+        heat[item] = heat[item] / np.sqrt(np.float32(cost[item])) + _FAINTEST
     kept = _hottest(heat[:count], cost[:count], budget)
-    return runs[kept], rows[kept], heat[kept]
+    for place, item in enumerate(kept):
+        runs[place], senders[place], heat[place] = runs[item], senders[item], heat[item]
+    return runs[: len(kept)], senders[: len(kept)], heat[: len(kept)]
+
+
+@njit(nogil=True, cache=True)
+def _unrolled(graph: Adjacency, runs: Ints) -> tuple[Ints, Ints]:
+    """Each edge of the runs, and its run's position. Runs are short and uneven, so a loop over
+    each would be mispredicted at nearly every one."""
+    starts, shifts = np.zeros(len(runs) + 1, np.int64), np.empty(len(runs), np.int64)
+    for place, run in enumerate(runs):
+        shifts[place] = graph.run_edges[run] - starts[place]
+        starts[place + 1] = graph.run_edges[run + u(1)] - shifts[place]
+    owners, edges = np.zeros(starts[-1], np.uint32), np.empty(starts[-1], np.uint64)
+    for place in range(1, len(runs)):
+        owners[u(starts[place])] = 1
+    owner = 0
+    for item in range(len(edges)):
+        owner += owners[item]
+        owners[item], edges[item] = owner, shifts[u(owner)] + item
+    return edges, owners
 
 
 @njit(nogil=True, cache=True)
 def _choose_nodes(
-    graph: Adjacency, runs: Ints, run_heat: Floats, sending: Ints, strength: Floats,
-    appeal: Floats, kinds: Ints, heat: Floats, node_budget: int, edge_budget: int,
+    reached: Ints, owners: Ints, run_heat: Floats, sending: Ints, strength: Floats,
+    appeal: Floats, kinds: Ints, heat: Floats, budget: int,
 ) -> Ints:  # fmt: skip
     """The nodes to update: the head, then the hottest of the senders and of those they reach."""
-    touched = np.empty(len(sending) + edge_budget + 1, np.int32)
-    count = len(sending)
+    touched, count = np.empty(len(sending) + len(reached) + 1, np.uint32), len(sending)
     for sender, node in enumerate(sending):
         touched[sender], heat[node] = node, np.float32(0.1) * strength[sender] + _FAINTEST
-    for index, run in enumerate(runs):
-        for edge in range(graph.run_edges[run], graph.run_edges[run + 1]):
-            node = graph.neighbours[edge]
-            touched[count] = node
-            count += heat[node] == 0
-            heat[node] += run_heat[index]
+    for item in range(len(reached)):
+        node = touched[u(count)] = reached[item]
+        count += heat[node] == 0
+        heat[node] += run_heat[owners[item]]
     priority = np.empty(count, np.float32)
-    for index in range(count):
-        node = touched[index]
-        priority[index], heat[node] = heat[node] * appeal[kinds[node]], 0
+    for item in range(count):
+        node = touched[item]
+        priority[item], heat[node] = heat[node] * appeal[u(kinds[node])], 0
     priority[0] = np.inf
-    return touched[_hottest(priority, np.ones(count, np.int32), node_budget)]
+    return touched[_hottest(priority, np.ones(count, np.int32), budget)]
 
 
 @njit(nogil=True, cache=True)
 def _advance(
-    graph: Adjacency, fans: Ints, table: _Rows, scratch: _Scratch, slots: Ints,
-    senders: Ints, sender_offsets: Ints, strength: Floats, gain: Floats, appeal: Floats,
-    kinds: Ints,
+    graph: Adjacency, fans: Ints, table: _Rows, scratch: _Scratch, slots: Ints, senders: Ints,
+    sender_offsets: Ints, strength: Floats, gain: Floats, appeal: Floats, kinds: Ints,
     node_budget: int, edge_budget: int,
 ) -> tuple[Ints, Ints, tuple[Ints, Ints, Ints, Ints]]:  # fmt: skip
     queries = len(slots)
     rows, offsets = np.empty(queries * node_budget, np.int32), np.zeros(queries + 1, np.int64)
     target = np.empty(queries * edge_budget + 1, np.int32)
     source, relation, scale = np.empty_like(target), np.empty_like(target), np.empty_like(target)
-    next_row, edges = table.held_count.sum(), 0
+    next_row, kept = table.held_count.sum(), 0
     for query, slot in enumerate(slots):
         own = slice(sender_offsets[query], sender_offsets[query + 1])
-        runs, run_rows, run_heat = _choose_runs(
-            graph, table.node, senders[own], strength[own], gain[:, slot].copy(), edge_budget
+        own_rows, gains = senders[own], gain[:, slot].copy()
+        sending = table.node[own_rows]
+        runs, run_senders, run_heat = _choose_runs(
+            graph, sending, strength[own], gains, edge_budget
         )
+        edges, owners = _unrolled(graph, runs)
+        reached = np.empty(len(edges), np.uint32)
+        for item in range(len(edges)):
+            reached[item] = graph.neighbours[edges[item]]
         chosen = _choose_nodes(
-            graph, runs, run_heat, table.node[senders[own]], strength[own],
-            appeal[slot], kinds, scratch.heat, node_budget, edge_budget,
+            reached, owners, run_heat, sending, strength[own], appeal[slot], kinds, scratch.heat,
+            node_budget,
         )  # fmt: skip
 
         held = table.held[query, : table.held_count[query]]
         for row in held:
-            scratch.row[table.node[row]] = row + 1
+            scratch.row[u(table.node[u(row)])] = row + 1
         offsets[query + 1] = offsets[query] + len(chosen)
         for index, node in enumerate(chosen):
             row = scratch.row[node] - 1
@@ -251,21 +251,23 @@ def _advance(
             rows[offsets[query] + index] = row
             scratch.position[node] = offsets[query] + index + 1
 
-        for index, run in enumerate(runs):
-            for edge in range(graph.run_edges[run], graph.run_edges[run + 1]):
-                # Written always and kept sometimes: a branch here would be unpredictable.
-                position = scratch.position[graph.neighbours[edge]]
-                target[edges], source[edges], scale[edges] = (
-                    position - 1,
-                    run_rows[index],
-                    fans[edge],
-                )
-                relation[edges] = graph.run_direction[run] * gain.shape[1] + slot
-                edges += position > 0
+        first = kept
+        for item in range(len(edges)):
+            # Written always and kept sometimes: a branch here would be unpredictable.
+            position = scratch.position[reached[item]]
+            target[u(kept)], source[u(kept)] = position - 1, item
+            kept += position > 0
+        for at in range(u(first), u(kept)):
+            edge, owner = edges[u(source[at])], owners[u(source[at])]
+            source[at], scale[at] = own_rows[run_senders[owner]], fans[edge]
+            relation[at] = graph.run_direction[runs[owner]] * gain.shape[1] + slot
 
         for row in held:
-            scratch.row[table.node[row]] = 0
+            scratch.row[u(table.node[u(row)])] = 0
         for node in chosen:
             scratch.position[node] = 0
-    kept = (target[:edges], source[:edges], relation[:edges], scale[:edges])
-    return rows[: offsets[-1]], offsets, kept
+    return (
+        rows[: offsets[-1]],
+        offsets,
+        (target[:kept], source[:kept], relation[:kept], scale[:kept]),
+    )

@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, groups, slices
+from engine.arrays import Floats, Ints, groups, offsets_of, slices, spans
+from engine.kernels.best import places_of
 from engine.kernels.threads import in_parallel
 
 Result = TypeVar("Result")
@@ -34,6 +35,13 @@ class Baseline:
         return np.sort(self.scores)
 
     @cached_property
+    def best_first(self) -> Ints:
+        """Equals by ascending node. One sort of packed keys is much faster than a stable one."""
+        bits = self.scores.view(np.int32).astype(np.int64)
+        descending = np.where(bits < 0, bits & 0x7FFFFFFF, -bits)
+        return np.sort(descending << 32 | np.arange(len(bits))).astype(np.int32)
+
+    @cached_property
     def total_odds(self) -> float:
         return float(np.exp(self.scores, dtype=np.float64).sum())
 
@@ -45,6 +53,7 @@ class Scores(NamedTuple):
     offsets: Ints  # [queries + 1] each query's part of the next two
     nodes: Ints  # those that differ from the baseline
     values: Floats
+    lacking: Floats | None = None  # [queries] log of the answers that each lacks, if a model says
 
     def of(self, query: int) -> Floats:
         """[nodes] for one query."""
@@ -52,6 +61,29 @@ class Scores(NamedTuple):
         scores = self.baseline.scores.copy()
         scores[self.nodes[own]] = self.values[own]
         return scores
+
+    def take(self, queries: Ints) -> "Scores":
+        starts, stops = self.offsets[queries], self.offsets[queries + 1]
+        rows, lacking = spans(starts, stops)[1], self.lacking
+        own = offsets_of(stops - starts), self.nodes[rows], self.values[rows]
+        return Scores(self.baseline, *own, None if lacking is None else lacking[queries])
+
+    def at(self, nodes: Ints) -> Floats:
+        """[queries, some], like `nodes`."""
+        places = places_of(nodes, self.offsets, self.nodes)
+        return np.where(places < 0, self.baseline.scores[nodes], self.values[places])
+
+    def replaced(self, nodes: Ints, values: Floats) -> "Scores":
+        """With other `values` for `nodes`, which are both [queries, some]. -1 is no node."""
+        places, own = places_of(nodes, self.offsets, self.nodes), self.values.copy()
+        own[places[places >= 0]] = values[places >= 0]
+        new = (places < 0) & (nodes >= 0)
+        ends = self.offsets[1:][np.nonzero(new)[0]]
+        return self._replace(
+            offsets=self.offsets + offsets_of(new.sum(axis=1)),
+            nodes=np.insert(self.nodes, ends, nodes[new]),
+            values=np.insert(own, ends, values[new]),
+        )
 
 
 class Scorer(Protocol):

@@ -1,10 +1,12 @@
 """What a graph's nodes and relations are called, for the models that read."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from engine.arrays import Ints
+from engine.arrays import Ints, digests
+from engine.graph.phrasing import words_of
+from engine.graph.splits import Identities
 
 Described = Mapping[str, Mapping[str, str]]  # by id: `name`, and perhaps `description`
 
@@ -27,12 +29,18 @@ class Texts:
             *described(keys, nodes), *described(relations, about, spelled_out=True), keys, relations
         )
 
+    @cached_property
+    def identities(self) -> Identities:
+        return Identities(digests(self.keys), digests(self.relations))
+
     def take(self, nodes: Ints, relations: Ints) -> "Texts":
         return Texts(
             [self.names[node] for node in nodes],
             [self.descriptions[node] for node in nodes],
             [self.relation_names[relation] for relation in relations],
             [self.relation_descriptions[relation] for relation in relations],
+            [self.keys[node] for node in nodes],
+            [self.relations[relation] for relation in relations],
         )
 
 
@@ -41,8 +49,3 @@ def described(
 ) -> tuple[list[str], list[str]]:
     entries = [about.get(one) or {"name": words_of(one) if spelled_out else one} for one in ids]
     return [entry["name"] for entry in entries], [entry.get("description", "") for entry in entries]
-
-
-def words_of(identifier: str) -> str:
-    """`ACTED_IN` and `actedIn` as `acted in`."""
-    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", identifier).lower().split())

@@ -1,7 +1,7 @@
 """Measures a model on edges that it cannot see."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,11 @@ from engine.files.few_shot import is_few_shot, read_few_shot
 from engine.graph.adjacency import Adjacency, both_ways, one_way
 from engine.graph.snapshot import Snapshot
 from engine.graph.splits import held_out
+from engine.models.encoder.inputs import EncoderInputs
+from engine.models.scores import Scorer
 from engine.models.texts import Texts
+from engine.pipelines.decisions import decided_facts
 from engine.pipelines.models import Model
-from engine.pipelines.review import decided_facts
 from engine.pipelines.texts import dataset_texts, snapshot_texts
 from engine.progress import Reporter
 from engine.results import Decision, Evaluated
@@ -52,7 +54,7 @@ def hidden_from(
         raise InputError(
             "The graph is too small to hide edges from; evaluate one with more of them."
         )
-    return Adjacency.from_facts(visible, graph.nodes, graph.relations), hidden
+    return graph.with_only(visible), hidden
 
 
 def on_benchmark(
@@ -78,6 +80,14 @@ def on_benchmark(
     return _rank(model, seen, partial(dataset_texts, folder, data), targets, truth, reporter)
 
 
+def scorer_for(model: Model, seen: Adjacency, texts: Callable[[], Texts]) -> Scorer:
+    """Fitted to `seen` alone, so that nothing that it is asked for has leaked into it."""
+    texts = cache(texts)
+    if adaptation := model.adaptation(seen, texts):
+        model = model.adapted(adaptation, texts().relations)
+    return model.scorer(EncoderInputs(seen), texts)
+
+
 def _sampled(triples: Triples, sample: int | None, model: Model) -> Triples:
     if sample is None:
         return triples
@@ -89,4 +99,4 @@ def _rank(
     reporter: Reporter,
 ) -> Evaluated:  # fmt: skip
     with reporter.task("Ranking", len(targets)) as advance:
-        return metrics.evaluate(lambda: model.scorer(seen, texts), targets, truth, advance)
+        return metrics.evaluate(partial(scorer_for, model, seen, texts), targets, truth, advance)

@@ -7,9 +7,9 @@ import numpy as np
 from engine.arrays import Mask, Triples
 from engine.graph.adjacency import Adjacency
 from engine.options import Filters
+from engine.pipelines.decisions import decided_facts
 from engine.pipelines.fit import Fitted
 from engine.pipelines.ingest import is_current
-from engine.pipelines.review import decided_facts
 from engine.ranking.ranker import Limits
 from engine.results import Decision
 from engine.store import candidates, export

@@ -1,14 +1,17 @@
 """From the name that a user gives to a model that scores."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Self
+
+from torch import Tensor
 
 from engine.errors import InputError
 from engine.graph.adjacency import Adjacency
-from engine.graph.relation_graph import RelationGraph
 from engine.home import GraphHome
 from engine.kernels.frontier import EXACT, Budget
+from engine.models.blend.model import Blend
 from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.model import Encoder
 from engine.models.encoder.scorer import EncoderScorer
@@ -19,6 +22,7 @@ from engine.models.krlm.scorer import KrlmScorer
 from engine.models.scores import Scorer
 from engine.models.texts import Texts
 from engine.options import ModelChoice
+from engine.pipelines.memory import cache_bytes
 from engine.pipelines.texts import names_only
 from engine.pipelines.weights import Stored, kind_of
 from engine.progress import Reporter
@@ -27,16 +31,16 @@ from engine.suggestions import unknown
 from engine.version import __version__
 
 MAX_NODES_READ = 1_000_000  # KRLM keeps 3 kB of text vectors a node
-_SHIPPED = {"auto": "structure", "structure": "structure", "krlm": "krlm", "gcr": "gcr"}
+_SHIPPED = ("auto", "structure", "krlm", "gcr")
 
 
 def locate_model(name: str, home: GraphHome | None) -> Path:
     """A model trained for this graph, else a shipped one, else a file."""
     trained = home.models() if home else {}
-    if _SHIPPED.get(name, name) in trained:
-        return trained[_SHIPPED.get(name, name)]
+    if name in trained:
+        return trained[name]
     if name in _SHIPPED:
-        return WEIGHTS / f"{_SHIPPED[name]}.safetensors"
+        return WEIGHTS / f"{name}.safetensors"
     if name == "engram":
         raise InputError(
             "ENGRAM learns each graph's own nodes; first run `engine train engram`, "
@@ -73,44 +77,63 @@ class Model:
     def __init__(
         self, choice: ModelChoice, path: Path, home: GraphHome, reporter: Reporter
     ) -> None:
-        self.name = _SHIPPED.get(choice.name) or Path(choice.name).name
         stored = Stored.read(path)
         if isinstance(stored.config, GcrConfig):
             raise InputError(f"{choice.name!r} answers questions; use it with `engine ask`.")
-        self.choice, self.network = choice, stored.network(choice)
-        self.kind, self._home, self._reporter = kind_of(self.network.config), home, reporter
-        self.path = path
+        self.name, self.kind = Path(choice.name).name, kind_of(stored.config)
+        self.choice, self.network, self.path = choice, stored.network(choice), path
+        self.parts: dict[str, Model] = {}  # the other models that it stands on, by name
+        self._home, self._reporter = home, reporter
+        self._budget = EXACT if choice.exact else Budget()
         # Whatever seed is asked for, only the edges that it was trained without can test it.
         self.split_seed: int = stored.origin.get("held_out", choice.seed)
-        self._budget = EXACT if choice.exact else Budget()
+        self.learns_nodes = bool(getattr(stored.config, "nodes", 0))
+        # The share of the usual number of queries that is asked, to calibrate and by default.
+        self.thrift = 1.0 if isinstance(self.network, Blend | Encoder) else 0.15
         settings = __version__, self._budget, choice.seed, choice.descriptions, choice.precision
         with path.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").digest()
-        self.digest = hashlib.sha256(content + repr(settings).encode()).hexdigest()[:16]
-        # The share of the usual number of queries that is asked, to calibrate and by default.
-        self.thrift = 1.0 if isinstance(self.network, Encoder) else 0.15
+            self._content = hashlib.file_digest(file, "sha256").hexdigest(), settings
 
-    def scorer(
-        self,
-        graph: Adjacency,
-        texts: Callable[[], Texts],
-        relation_graph: RelationGraph | None = None,
-    ) -> Scorer:
-        network = self.network
+    @property
+    def digest(self) -> str:
+        """Of all that its scores depend on, apart from the graph."""
+        parts = [part.digest for part in self.parts.values()]
+        return hashlib.sha256(repr((self._content, parts)).encode()).hexdigest()[:16]
+
+    def scorer(self, inputs: EncoderInputs, texts: Callable[[], Texts]) -> Scorer:
+        network, graph = self.network, inputs.adjacency
         if isinstance(network, Encoder):
-            return EncoderScorer(network, EncoderInputs(graph, relation_graph), self._budget)
-        if isinstance(network, Krlm) and graph.nodes > MAX_NODES_READ:
-            raise InputError(
-                f"KRLM reads at most {MAX_NODES_READ:,} nodes; "
-                "ingest a part, or use `--model structure`."
-            )
-        own = texts() if self.choice.descriptions else names_only(texts())
+            return self._encoder_scorer(network, inputs)
         if isinstance(network, Krlm):
-            inputs = network.prepare(EncoderInputs(graph, relation_graph), own)
-            return KrlmScorer(network, inputs, self._budget)
+            if graph.nodes > MAX_NODES_READ:
+                raise InputError(
+                    f"KRLM reads at most {MAX_NODES_READ:,} nodes; "
+                    "ingest a part, or use `--model structure`."
+                )
+            return KrlmScorer(network, network.prepare(inputs, self._read(texts)), self._budget)
         from engine.models.engram.scorer import EngramScorer
         from engine.pipelines.pool import open_pool
 
-        assert not isinstance(network, PathModel)
+        assert not isinstance(network, Blend | PathModel)
+        own = self._read(texts)
         pool = open_pool(network, own, self._home, self._reporter)
         return EngramScorer(network, network.prepare(graph, own, pool))
+
+    def alone(self) -> Self:
+        """Without the slow models that it may consult."""
+        return self
+
+    def adaptation(self, graph: Adjacency, texts: Callable[[], Texts]) -> dict[str, Tensor]:
+        """The weights that a short look at this graph changes, for `adapted`."""
+        return {}
+
+    def adapted(self, adaptation: dict[str, Tensor], relations: Sequence[str]) -> Self:
+        return self
+
+    def _encoder_scorer(self, encoder: Encoder, inputs: EncoderInputs) -> EncoderScorer:
+        return EncoderScorer(
+            encoder, inputs, self._budget, cache_bytes(self.choice, inputs.adjacency)
+        )
+
+    def _read(self, texts: Callable[[], Texts]) -> Texts:
+        return texts() if self.choice.descriptions else names_only(texts())

@@ -53,6 +53,7 @@ def predict(
         np.array(list(understood.values()), np.int32).reshape(-1, 3),
     )
     whole = (facts != _ASKED).all(axis=1)
+    fitted = fitted.reviewed(decisions) if understood else fitted
     results.update(zip(positions[whole].tolist(), _judge(fitted, facts[whole]), strict=True))
     results.update(
         zip(positions[~whole].tolist(), _rank(fitted, facts[~whole], limits), strict=True)
@@ -60,15 +61,17 @@ def predict(
     return [results[position] for position in range(len(queries))]
 
 
-def explain(fitted: Fitted, query: Query, *, scored: bool) -> Prediction:
+def explain(
+    fitted: Fitted, query: Query, decisions: Sequence[Decision], *, scored: bool
+) -> Prediction:
     fact = _resolve(fitted.snapshot, query)
     if _ASKED in fact:
         raise InputError("Only a whole fact can be explained; name its head and its tail.")
     facts = np.array([fact], np.int32)
     if scored:
-        return next(_judge(fitted, facts))
+        return next(_judge(fitted.reviewed(decisions), facts))
     exists = bool(fitted.snapshot.adjacency.states(facts)[0])
-    evidence = evidence_for(fitted, both_ways(facts)[:1])[0]
+    evidence = evidence_for(fitted, facts)[0]
     return replace(_prediction(fitted.snapshot, list(fact), []), exists=exists, evidence=evidence)
 
 
@@ -103,7 +106,7 @@ def _rank(fitted: Fitted, facts: Triples, limits: Limits) -> Iterator[Prediction
         fitted.snapshot.nodes.texts(column, triples[kept, 2]) for column in ("key", "name")
     )
     numbers = rounded(scores[kept]).tolist(), rounded(probabilities[kept]).tolist()
-    evidence = evidence_for(fitted, triples[kept])
+    evidence = evidence_for(fitted, as_facts(triples[kept]))
     candidates: list[list[Candidate]] = [[] for _ in facts]
     for position, candidate in zip(
         query[kept].tolist(), map(Candidate, keys, names, *numbers, evidence), strict=True
@@ -125,7 +128,7 @@ def _judge(fitted: Fitted, facts: Triples) -> Iterator[Prediction]:
             fitted.calibration.probabilities(answers),
         )
     exists = fitted.snapshot.adjacency.states(facts)
-    evidence = evidence_for(fitted, directed[: len(facts)])
+    evidence = evidence_for(fitted, facts)
     for row, fact in enumerate(facts.tolist()):
         score = round(float(scores[row]), DECIMALS)
         probability = (

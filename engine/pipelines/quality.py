@@ -12,7 +12,8 @@ from engine.evaluation.metrics import filtered_ranks
 from engine.graph.adjacency import Adjacency, both_ways, relation_of
 from engine.graph.splits import hide_as_if_missing
 from engine.models.baselines import PageRank, Popularity
-from engine.pipelines.evaluate import FEW_FACTS, hidden_from
+from engine.models.encoder.inputs import EncoderInputs
+from engine.pipelines.evaluate import FEW_FACTS, hidden_from, scorer_for
 from engine.pipelines.fit import Fitted, ranker_for
 from engine.pipelines.texts import snapshot_texts
 from engine.ranking.calibration import sampled_answers
@@ -31,7 +32,7 @@ def assess(fitted: Fitted, decisions: Sequence[Decision]) -> Quality:
     most = int(np.clip(_PAGE_RANK_WORK / graph.edges, FEW_FACTS, _MOST_FACTS))
     targets = both_ways(np.random.default_rng(model.choice.seed).permutation(hidden)[:most])
     scorers = (
-        model.scorer(seen, partial(snapshot_texts, snapshot)),
+        scorer_for(model, seen, partial(snapshot_texts, snapshot)),
         Popularity(seen),
         PageRank(seen),
     )
@@ -74,15 +75,17 @@ def as_html(quality: Quality) -> str:
 def _trials(fitted: Fitted, seen: Adjacency, hidden: Ints) -> tuple[Ints, Floats, Mask, Floats]:
     """The relation, probability, truth and weight of a sample of what `complete` would propose.
 
-    Other edges are hidden than were calibrated on, except for ENGRAM, which has seen all others.
+    Other edges are hidden than were calibrated on, except by a model that has learnt those.
     """
-    snapshot, model, graph = fitted.snapshot, fitted.model, fitted.snapshot.adjacency
-    identities, size = snapshot.nodes.identities, (graph.nodes, graph.relations)
-    if model.kind != "engram":
+    snapshot, model, graph = fitted.snapshot, fitted.adapted.alone(), fitted.snapshot.adjacency
+    identities = snapshot.nodes.identities
+    if not model.learns_nodes:
         seed = _UNCALIBRATED_SEED + model.split_seed
-        visible, hidden = hide_as_if_missing(graph.facts(), identities, MISSING_SHARE, seed)
-        seen = Adjacency.from_facts(visible, *size) if len(visible) else seen
-    ranker, truth = ranker_for(model, snapshot, seen), Adjacency.from_facts(hidden, *size)
+        visible, hidden = hide_as_if_missing(
+            graph.facts(), snapshot.identities, MISSING_SHARE, seed
+        )
+        seen = graph.with_only(visible) if len(visible) else seen
+    ranker, truth = ranker_for(model, snapshot, EncoderInputs(seen)), graph.with_only(hidden)
     parts = [
         (relation_of(answers.triples[:, 1]), fitted.calibration.probabilities(answers), hit, weight)
         for answers, hit, weight in sampled_answers(ranker, truth, model.thrift, identities, 0)

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Ints
 from engine.errors import InputError
 from engine.files.property_graph import check_name
-from engine.graph.adjacency import Adjacency
 from engine.graph.snapshot import Snapshot
 from engine.pipelines.context import anchors_of
+from engine.pipelines.decisions import ends_of
 from engine.pipelines.workspace import Workspace
 from engine.results import Decision, Undecided
 from engine.store import edits
-from engine.store.candidates import candidate_id
+from engine.store.differences import candidate_id
 from engine.store.identity import KEYED
 from engine.store.statements import PREDICTED, statement
 
@@ -89,7 +88,7 @@ def revert(space: Workspace, ids: Sequence[str]) -> list[Decision]:
     snapshot, database = space.snapshot(), space.context.database
     anchors, ends, edges = (
         anchors_of(snapshot),
-        _ends(snapshot, decisions),
+        ends_of(snapshot, decisions),
         space.decisions.candidates(ids),
     )
     present = np.flatnonzero((ends >= 0).all(axis=1)).tolist()
@@ -107,7 +106,7 @@ def adopt(space: Workspace, decisions: Sequence[Decision]) -> list[Decision]:
     snapshot, earlier = space.snapshot(), {one.id: one.decision for one in space.decided()}
     renamed = {one.id: one for one in (_identified(space.graph, one) for one in decisions)}
     stable = snapshot.nodes.numbers("fingerprint") == KEYED
-    for one, ends in zip(renamed.values(), _ends(snapshot, list(renamed.values())), strict=True):
+    for one, ends in zip(renamed.values(), ends_of(snapshot, list(renamed.values())), strict=True):
         if earlier.get(one.id, one.decision) != one.decision:
             raise InputError(
                 f"Candidate {one.id} is {earlier[one.id]} here but not in the file; "
@@ -124,7 +123,7 @@ def adopt(space: Workspace, decisions: Sequence[Decision]) -> list[Decision]:
 
 def rekey(space: Workspace, decisions: Sequence[Decision], old: Snapshot, new: Snapshot) -> None:
     """Keeps decisions with their nodes when the user chooses other keys."""
-    before = _ends(old, decisions)
+    before = ends_of(old, decisions)
     after = np.where(before >= 0, anchors_of(new).nodes_at(anchors_of(old).ids[before]), -1)
     moved = {
         one.id: _identified(
@@ -136,16 +135,6 @@ def rekey(space: Workspace, decisions: Sequence[Decision], old: Snapshot, new: S
     space.decisions.replace(list(moved), list(moved.values()))
 
 
-def decided_facts(
-    snapshot: Snapshot, decisions: Sequence[Decision], *, as_accepted: bool = False
-) -> Adjacency:
-    """Those of the decided facts that the snapshot has the nodes and the relation for."""
-    names = ((one.accepted_as or "") if as_accepted else one.relation for one in decisions)
-    facts = np.insert(_ends(snapshot, decisions), 1, snapshot.locate_relations(names), axis=1)
-    graph = snapshot.adjacency
-    return Adjacency.from_facts(facts[(facts >= 0).all(axis=1)], graph.nodes, graph.relations)
-
-
 def _apply(
     space: Workspace, decisions: Sequence[Decision], candidates: Mapping[str, Any] = {}
 ) -> None:
@@ -155,7 +144,7 @@ def _apply(
     if accepted := [one for one in decisions if one.accepted_as]:
         snapshot = space.snapshot(refresh=False)
         edits.accept(
-            database, anchors_of(snapshot), space.graph, _ends(snapshot, accepted), accepted
+            database, anchors_of(snapshot), space.graph, ends_of(snapshot, accepted), accepted
         )
     space.decisions.replace([], decisions, candidates)
     edits.remove_candidates(
@@ -185,12 +174,6 @@ def _named(space: Workspace, rows: Sequence[Any]) -> list[Undecided]:
         for row, (head, tail) in zip(rows, ends.tolist(), strict=True)
         if min(head, tail) >= 0
     ]
-
-
-def _ends(snapshot: Snapshot, decisions: Sequence[Decision]) -> Ints:
-    return snapshot.nodes.locate(
-        [key for one in decisions for key in (one.head, one.tail)]
-    ).reshape(-1, 2)
 
 
 def _identified(graph: str, decision: Decision) -> Decision:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from engine.files.datasets import Dataset, text_files
 from engine.files.triples import read_names
+from engine.graph.phrasing import words_of
 from engine.graph.snapshot import Snapshot
-from engine.models.texts import Texts, described, words_of
+from engine.models.texts import Texts, described
 
 
 def snapshot_texts(snapshot: Snapshot) -> Texts:

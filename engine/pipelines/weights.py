@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from engine.errors import InputError
 from engine.files.atomic import write_atomically
 from engine.files.formats import check_format
+from engine.models.blend.config import BlendConfig
+from engine.models.blend.model import Blend
 from engine.models.encoder.config import EncoderConfig
 from engine.models.encoder.model import Encoder
 from engine.models.engram.config import EngramConfig
@@ -28,12 +30,13 @@ from engine.pipelines.backbones import load_decoder, load_encoder
 if TYPE_CHECKING:
     from engine.models.engram.model import Engram
 
-    Network = Encoder | Krlm | Engram | PathModel
+    Network = Blend | Encoder | Krlm | Engram | PathModel
 
 FORMAT = 1
 
-Config = EncoderConfig | KrlmConfig | EngramConfig | GcrConfig
+Config = BlendConfig | EncoderConfig | KrlmConfig | EngramConfig | GcrConfig
 _KINDS: dict[str, type[Config]] = {
+    "auto": BlendConfig,
     "structure": EncoderConfig,
     "krlm": KrlmConfig,
     "engram": EngramConfig,
@@ -49,24 +52,30 @@ class Stored:
 
     @classmethod
     def read(cls, path: Path) -> "Stored":
-        try:
-            with safe_open(path, "pt") as file:
-                header = json.loads((file.metadata() or {})["engine"])
-                weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except (SafetensorError, KeyError, OSError):
-            raise InputError(
-                f"{path} is not a model; name a file made by `engine train`."
-            ) from None
-        check_format(header["format"], FORMAT, path)
+        header = _header(path)
         fields = header["config"]
-        if "encoder" in fields:
+        if fields.get("encoder"):
             fields["encoder"] = EncoderConfig(**fields["encoder"])
-        return cls(_KINDS[header["kind"]](**fields), weights, header["origin"])
+        return cls(_KINDS[header["kind"]](**fields), load_file(path), header["origin"])
+
+    @staticmethod
+    def kind_at(path: Path) -> str:
+        return str(_header(path)["kind"])
 
     def network(self, choice: ModelChoice) -> "Network":
         network = build(self.config, choice)
-        network.load_state_dict(self.weights, strict=isinstance(network, Encoder))
+        network.load_state_dict(self.weights, strict=isinstance(network, Blend | Encoder))
         return network
+
+
+def _header(path: Path) -> dict[str, Any]:
+    try:
+        with safe_open(path, "pt") as file:
+            header: dict[str, Any] = json.loads((file.metadata() or {})["engine"])
+    except (SafetensorError, KeyError, OSError):
+        raise InputError(f"{path} is not a model; name a file made by `engine train`.") from None
+    check_format(header["format"], FORMAT, path)
+    return header
 
 
 def kind_of(config: Config) -> str:
@@ -81,7 +90,25 @@ def build(config: Config, choice: ModelChoice) -> "Network":
         return _assemble(config, device, choice.precision).to(device)
 
 
+def grown(blend: Blend, config: BlendConfig, choice: ModelChoice) -> Blend:
+    """A blend of a larger shape, which scores as this one does until it is trained."""
+    larger = build(config, choice)
+    assert isinstance(larger, Blend)
+    own = larger.state_dict()
+    larger.load_state_dict(
+        {
+            name: value
+            for name, value in blend.state_dict().items()
+            if own[name].shape == value.shape
+        },
+        strict=False,
+    )
+    return larger
+
+
 def _assemble(config: Config, device: torch.device, precision: str | None) -> "Network":
+    if isinstance(config, BlendConfig):
+        return Blend(config)
     if isinstance(config, EncoderConfig):
         return Encoder(config)
     if isinstance(config, KrlmConfig):

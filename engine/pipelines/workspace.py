@@ -44,7 +44,7 @@ class Workspace:
         self._lock = threading.RLock()
         self._ledger: Ledger | None = None
         self._snapshot: Snapshot | None = None
-        self._models: dict[tuple[ModelChoice, Path, int], Model] = {}
+        self._models: dict[tuple[ModelChoice, Path, tuple[int, ...]], Model] = {}
         self._fitted: dict[Model, Fitted] = {}
         self._path_models: dict[tuple[ModelChoice, Path, int], PathModel] = {}
         self._terrains: dict[Snapshot, Terrain] = {}
@@ -127,14 +127,19 @@ class Workspace:
         return fitted if extension is snapshot else fitted.on(extension)
 
     def fit_to(self, snapshot: Snapshot, choice: ModelChoice) -> Fitted:
+        from engine.pipelines.auto import load_model
         from engine.pipelines.fit import Fitted
-        from engine.pipelines.models import Model, locate_model
+        from engine.pipelines.models import locate_model
 
         context = self.context
         path = locate_model(choice.name, context.home)
-        key = choice, path, path.stat().st_mtime_ns  # a model trained again is loaded again
+        # It is loaded again when it, or any model that it may stand on, is trained again.
+        files = path, *sorted(context.home.models().values())
+        key = choice, path, tuple(file.stat().st_mtime_ns for file in files)
         with self._lock:
-            model = self._models.pop(key, None) or Model(choice, path, context.home, self.reporter)
+            model = self._models.pop(key, None) or load_model(
+                choice, path, context.home, self.reporter
+            )
             self._models = dict([*self._models.items(), (key, model)][-_MODELS_KEPT:])
             self._fitted = {
                 kept: fitted

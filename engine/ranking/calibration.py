@@ -8,15 +8,15 @@ import numpy as np
 
 from engine.arrays import Floats, Ints, Mask, Triples
 from engine.graph.adjacency import Adjacency
-from engine.graph.splits import Split, hide_as_if_missing, pair_draws
+from engine.graph.splits import Identities, Split, hide_as_if_missing
 from engine.progress import Advance
-from engine.ranking.prior import MISSING_SHARE, default_queries
+from engine.ranking.prior import MISSING_SHARE
 from engine.ranking.ranker import CLUES, RISING_CLUES, Answers, Limits, Ranker
+from engine.ranking.sampling import FRUITFUL_QUERIES, sampled_queries
 
 # Where a fit starts, and what a graph too small to say otherwise keeps: the answer's share times
 # the answers that the query is expected to lack. The last weight is the intercept.
-_UNFITTED = (1.0, 0.3, 0.8, 0.0, 0.0, 0.0)
-_FRUITFUL_QUERIES, _BARREN_QUERIES = 2000, 3000
+_UNFITTED = (0.7, 0.2, 0.3, 0.1, 0.4, 0.0, 0.0, 0.0, 0.0)
 _MOST_ROUNDS = 10
 _SUREST = 0.999  # a few thousand trials can show no more
 _STIFFNESS, _DIRECTION_STIFFNESS = 4.0, 4.0
@@ -48,10 +48,14 @@ class _Trials(NamedTuple):
     weight: Floats  # how many answers this sampled one stands for
 
 
-def usual_splits(facts: Triples, identities: Ints, seed: int, thrift: float) -> list[Split]:
+def first_seed(seed: int) -> int:
+    return _MOST_ROUNDS * seed
+
+
+def usual_splits(facts: Triples, identities: Identities, seed: int, thrift: float) -> list[Split]:
     """A small graph is hidden from repeatedly, to make up the numbers."""
-    rounds = np.clip(thrift * _FRUITFUL_QUERIES / (2 * MISSING_SHARE * len(facts)), 1, _MOST_ROUNDS)
-    seeds = range(_MOST_ROUNDS * seed, _MOST_ROUNDS * seed + int(rounds))
+    rounds = np.clip(thrift * FRUITFUL_QUERIES / (2 * MISSING_SHARE * len(facts)), 1, _MOST_ROUNDS)
+    seeds = range(first_seed(seed), first_seed(seed) + int(rounds))
     return [hide_as_if_missing(facts, identities, MISSING_SHARE, one) for one in seeds]
 
 
@@ -65,9 +69,7 @@ def calibrate(
     """
     trials = [_Trials(np.empty((0, CLUES)), np.empty(0, np.int32), np.empty(0, bool), np.empty(0))]
     for turn, split in enumerate(splits):
-        visible, hidden = (
-            Adjacency.from_facts(part, graph.nodes, graph.relations) for part in split
-        )
+        visible, hidden = split.graphs(graph)
         if visible.edges and hidden.edges:
             found = sampled_answers(
                 ranker_for(visible), hidden, thrift / len(splits), identities, turn
@@ -80,21 +82,10 @@ def calibrate(
 def sampled_answers(
     ranker: Ranker, hidden: Adjacency, share: float, identities: Ints, turn: int
 ) -> Iterator[tuple[Answers, Mask, Floats]]:
-    """Asks a sample of what `complete` would. Queries with a hidden answer are rare, so they are
-    drawn more often and weigh less. Yields answers, whether each was hidden, and their weights."""
-    queries, prior = ranker.prior.most_promising(
-        range(hidden.directions), default_queries(ranker.graph.edges)
-    )
-    fruitful = hidden.answer_counts(*queries) > 0
-    appeal = np.sqrt(prior)
-    chance = np.where(
-        fruitful, _FRUITFUL_QUERIES / (fruitful.sum() + 1), _BARREN_QUERIES * appeal / appeal.sum()
-    )
-    chance = np.minimum(chance * share, 1)
-    named = np.column_stack([identities[queries.heads], queries.directions])
-    drawn = np.flatnonzero(pair_draws(named, turn) < chance)
-    for _, answers in ranker.rank(queries.take(drawn), Limits()):
-        yield answers, hidden.holds(answers.triples), 1 / chance[drawn[answers.query]]
+    """Yields answers to `sampled_queries`, whether each was hidden, and their weights."""
+    queries, weights = sampled_queries(ranker.prior, hidden, share, identities, turn)
+    for _, answers in ranker.rank(queries, Limits()):
+        yield answers, hidden.holds(answers.triples), weights[answers.query]
 
 
 def _fit(trials: _Trials, directions: int) -> Calibration:

@@ -22,7 +22,6 @@ class Ranked(NamedTuple):
     rank: Ints
     score: Floats
     probability: Floats
-    model: Ints  # which of a run's models answered
 
     def take(self, rows: Ints) -> "Ranked":
         return Ranked._make(column[rows] for column in self)
@@ -33,7 +32,6 @@ _NOTHING = Ranked(
     np.empty(0, np.int16),
     np.empty(0, np.float32),
     np.empty(0, np.float32),
-    np.empty(0, np.int8),
 )
 
 
@@ -43,8 +41,8 @@ def collect(
     parts = []
     for settled, answers in ranker.rank(queries, limits):
         probability = calibration.probabilities(answers).astype(np.float32)
-        rank, model = answers.rank.astype(np.int16), np.zeros(len(probability), np.int8)
-        parts.append(Ranked(answers.triples, rank, answers.score, probability, model))
+        rank = answers.rank.astype(np.int16)
+        parts.append(Ranked(answers.triples, rank, answers.score, probability))
         advance(settled)
     return joined(parts)
 

@@ -1,23 +1,22 @@
-"""What in the graph speaks for a fact: the paths whose kind most often goes with it."""
+"""What in the graph speaks for a fact: paths that follow the surest rules for its relation."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
-from engine.arrays import Ints, Triples
-from engine.graph.adjacency import inverse
-from engine.ranking.habits import Habits
-from engine.ranking.rules import connecting_paths, sample_rule
+from engine.arrays import Floats, Ints, Triples, groups
+from engine.graph.adjacency import Adjacency, forward, inverse
+from engine.kernels.lookup import find_run, run_holds, run_size, spaced
+from engine.models.blend.rules import DOUBT, Rulebook
 
 _PATHS_SHOWN = 3
-_LEAST_HITS, _LEAST_SHARE = 2, 0.03
-_DOUBT = 2  # pairs added to every rule's count, so that 2 of 2 does not beat 90 of 100
-_RULES_KEPT = 1 << 18
+_LEAST_CONFIDENCE = 0.02
+_FIRST_STEPS, _MEETINGS = 64, 256  # that are tried, which bounds the search next to a hub
 
 
 class Support(NamedTuple):
-    """A path, or with no steps, the answer's popularity."""
+    """A path from head to tail or, with no steps, the tail's popularity."""
 
     steps: list[tuple[int, int, int]]  # directed triples
     hits: int
@@ -25,38 +24,82 @@ class Support(NamedTuple):
 
     @property
     def confidence(self) -> float:
-        return self.hits / (self.cases + _DOUBT)
+        return self.hits / (self.cases + DOUBT)
 
 
-class Evidence:
-    def __init__(self, habits: Habits) -> None:
-        self._graph = habits.graph
-        self._starts = lru_cache(None)(lambda direction: habits.heads(direction)[0])
-        self._sampled = lru_cache(_RULES_KEPT)(self._sample)
-
-    def of(self, triples: Triples) -> list[list[Support]]:
-        """For each directed triple, the strongest first. A path counts only if it says more than
-        the answer's popularity does."""
-        paths = connecting_paths(self._graph, triples.astype(np.int32))
-        answered = self._graph.answer_counts(triples[:, 2], inverse(triples[:, 1])).tolist()
-        return [
-            self._strongest(triple, own[own[:, 0] >= 0], times)
-            for triple, own, times in zip(triples.tolist(), paths, answered, strict=True)
-        ]
-
-    def _strongest(self, triple: list[int], paths: Ints, times: int) -> list[Support]:
-        head, asked, answer = triple
-        popularity, found = Support([], times, len(self._starts(asked))), []
-        bar = max(popularity.confidence, _LEAST_SHARE)
-        for one, two, three, *between in paths.tolist():
-            hits, cases = self._sampled(asked, one, two, three)
-            if hits >= _LEAST_HITS and hits > bar * (cases + _DOUBT):
-                nodes = [head, *(node for node in between if node >= 0), answer]
-                steps = list(zip(nodes, (one, two, three), nodes[1:], strict=False))
-                found.append(Support(steps, hits, cases))
+def support_for(rulebook: Rulebook, facts: Triples) -> list[list[Support]]:
+    """For each fact, the strongest first. A path counts only if it says more than popularity."""
+    graph, found = rulebook.index.graph, [list[Support]() for _ in facts]
+    for rows in groups(facts[:, 1]):
+        direction, ends = forward(int(facts[rows[0], 1])), facts[rows, ::2].astype(np.int64)
+        rules, askers = rulebook.of(direction), len(rulebook.index.heads(direction))
+        answered = graph.answer_counts(ends[:, 1], np.full(len(rows), inverse(direction)))
+        bars = np.maximum(answered / (askers + DOUBT), _LEAST_CONFIDENCE)
         # A longer path must be clearly surer to come first, since it is harder to check.
-        found.sort(key=lambda support: -support.confidence * 0.85 ** len(support.steps))
-        return found[:_PATHS_SHOWN] or [popularity]
+        appeal = rules.confidence * 0.85 ** (rules.bodies >= 0).sum(axis=1)
+        bodies, hits, cases, confidence = (
+            part[np.argsort(-appeal, kind="stable")] for part in rules
+        )
+        counted = list(zip(bodies.tolist(), hits.tolist(), cases.tolist(), strict=True))
+        paths = _paths(graph, ends, bars, bodies, confidence).tolist()
+        for row, (head, tail), own, times in zip(
+            rows.tolist(), ends.tolist(), paths, answered.tolist(), strict=True
+        ):
+            for rule, *between in own:
+                if rule >= 0:
+                    body, *counts = counted[rule]
+                    nodes = [head, *(node for node in between if node >= 0), tail]
+                    found[row].append(
+                        Support(list(zip(nodes, body, nodes[1:], strict=False)), *counts)
+                    )
+            found[row] = found[row] or [Support([], times, askers)]
+    return found
 
-    def _sample(self, *rule: int) -> tuple[int, int]:
-        return sample_rule(self._graph, self._starts(rule[1]), np.array(rule))
+
+@njit(nogil=True, cache=True)
+def _paths(graph: Adjacency, ends: Ints, bars: Floats, bodies: Ints, confidence: Floats) -> Ints:
+    """[facts, _PATHS_SHOWN, 3] a rule and the nodes in between, padded with -1."""
+    paths = np.full((len(ends), _PATHS_SHOWN, 3), -1, np.int32)
+    for fact in range(len(ends)):
+        head, tail, found = ends[fact, 0], ends[fact, 1], 0
+        for rule in range(len(bodies)):
+            if found < _PATHS_SHOWN and confidence[rule] > bars[fact]:
+                joined, one, two = _join(graph, head, bodies[rule], tail)
+                if joined:
+                    paths[fact, found, 0], paths[fact, found, 1:] = rule, (one, two)
+                    found += 1
+    return paths
+
+
+@njit(nogil=True, cache=True)
+def _join(graph: Adjacency, head: int, body: Ints, tail: int) -> tuple[bool, int, int]:
+    """Whether a path with that body joins the two, and through which nodes."""
+    out = find_run(graph, head, body[0])
+    if out < 0 or body[1] < 0:
+        return run_holds(graph, out, tail), -1, -1
+    back = find_run(graph, tail, body[1 if body[2] < 0 else 2] ^ 1)
+    if back < 0 or body[2] < 0:
+        middle = _meet(graph, out, back, head, tail, tail)
+        return middle >= 0, middle, -1
+    from_tail = run_size(graph, back) < run_size(graph, out)
+    near, far = (back, out) if from_tail else (out, back)
+    for edge in spaced(graph.run_edges[near], graph.run_edges[near + 1], _FIRST_STEPS):
+        one = np.int64(graph.neighbours[edge])
+        if one != head and one != tail:
+            two = _meet(graph, find_run(graph, one, body[1] ^ from_tail), far, head, tail, one)
+            if two >= 0:
+                return (True, two, one) if from_tail else (True, one, two)
+    return False, -1, -1
+
+
+@njit(nogil=True, cache=True)
+def _meet(graph: Adjacency, small: int, large: int, head: int, tail: int, passed: int) -> int:
+    """A new node that two runs share, or -1."""
+    if run_size(graph, small) > run_size(graph, large):
+        small, large = large, small
+    first = graph.run_edges[small]
+    for edge in spaced(first, first + run_size(graph, small), _MEETINGS):
+        node = np.int64(graph.neighbours[edge])
+        if node not in (head, tail, passed) and run_holds(graph, large, node):
+            return node
+    return -1

@@ -1,12 +1,11 @@
 """What a relation has been seen to connect. A candidate must be like something that exists."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
-from engine.arrays import Ints, Mask, groups, spans
-from engine.graph.adjacency import Adjacency
+from engine.arrays import Ints, Mask, spans
+from engine.graph.directions import ByDirection
 
 
 class Habits:
@@ -14,21 +13,20 @@ class Habits:
     `Entity:City` is not like `Entity:Person`."""
 
     def __init__(
-        self, graph: Adjacency, label_set_of: Ints, label_sets: Sequence[Sequence[str]]
+        self, index: ByDirection, label_set_of: Ints, label_sets: Sequence[Sequence[str]]
     ) -> None:
-        self.graph, self.label_set_of = graph, label_set_of
+        self.index, self.graph, self.label_set_of = index, index.graph, label_set_of
         self._label_sets = [frozenset(labels) for labels in label_sets]
         self._seen: dict[int, tuple[Ints, Ints, bool]] = {}
         self._likeness: dict[int, Mask] = {}
 
+    @classmethod
+    def unlabelled(cls, index: ByDirection) -> "Habits":
+        return cls(index, np.zeros(index.graph.nodes, np.int32), [[]])
+
     @property
     def kinds(self) -> int:
         return len(self._label_sets)
-
-    def heads(self, direction: int) -> tuple[Ints, Ints]:
-        """The nodes that have this direction, and how many answers each has."""
-        runs = self._runs(direction)
-        return self._run_nodes[runs], self.graph.run_edges[runs + 1] - self.graph.run_edges[runs]
 
     def can_ask(self, direction: int) -> Mask:
         """[label sets]"""
@@ -45,9 +43,9 @@ class Habits:
 
     def _observe(self, direction: int) -> tuple[Ints, Ints, bool]:
         if direction not in self._seen:
-            runs = self._runs(direction)
+            runs = self.index.runs(direction)
             owner, edges = spans(self.graph.run_edges[runs], self.graph.run_edges[runs + 1])
-            heads, answers = self._run_nodes[runs][owner], self.graph.neighbours[edges]
+            heads, answers = self.index.heads(direction)[owner], self.graph.neighbours[edges]
             codes = (
                 self.label_set_of[heads].astype(np.int64) * self.kinds + self.label_set_of[answers]
             )
@@ -71,15 +69,3 @@ class Habits:
         for label_set in np.unique(label_sets).tolist():
             alike |= self._like(label_set)
         return alike
-
-    def _runs(self, direction: int) -> Ints:
-        return self._runs_by_direction.get(direction, np.empty(0, np.int64))
-
-    @cached_property
-    def _runs_by_direction(self) -> dict[int, Ints]:
-        direction = self.graph.run_direction
-        return {int(direction[runs[0]]): runs for runs in groups(direction)}
-
-    @cached_property
-    def _run_nodes(self) -> Ints:
-        return self.graph.run_nodes()

@@ -27,7 +27,8 @@ _CACHED_FLOATS = 1 << 24
 
 class Prior:
     def __init__(self, habits: Habits, relation_graph: RelationGraph) -> None:
-        self._habits, self._relation_graph = habits, relation_graph
+        self._habits, self._index, self._relation_graph = habits, habits.index, relation_graph
+        self.graph = habits.graph
         self._directions_held = np.diff(habits.graph.node_runs)
         self._label_set_sizes = np.bincount(habits.label_set_of, minlength=habits.kinds)
         self._cache: LRUCache[int, Floats] = LRUCache(max(4, _CACHED_FLOATS // habits.graph.nodes))
@@ -36,7 +37,7 @@ class Prior:
     @cachedmethod(lambda self: self._cache, lock=lambda self: self._lock)
     def missing(self, direction: int) -> Floats:
         """[nodes] the expected number of answers that each lacks."""
-        heads, counts = self._habits.heads(direction)
+        heads, counts = self._index.heads(direction), self._index.counts(direction)
         with_count = np.bincount(counts, minlength=counts.max(initial=1) + 2)
         several = (np.count_nonzero(counts > 1) + 0.02) / (len(counts) + 1)
         ratios = self._for_newcomers(direction, (with_count[1] + 0.1) / (len(counts) + 1))
@@ -48,7 +49,7 @@ class Prior:
 
     def crowding(self, direction: int) -> Floats:
         """[nodes] 0, or a negative log-odds for a node that has as many answers as any ever has."""
-        heads = self._habits.heads(direction)[0]
+        heads = self._index.heads(direction)
         penalty = np.zeros(self._habits.graph.nodes, np.float32)
         penalty[heads] = np.minimum(0, np.log(self.missing(direction)[heads] / _FULL))
         return penalty
@@ -61,13 +62,13 @@ class Prior:
             return np.minimum(having * single / (everyone - having + 1), 1 / MISSING_SHARE)
 
         having = np.bincount(
-            habits.label_set_of[habits.heads(direction)[0]], minlength=habits.kinds
+            habits.label_set_of[self._index.heads(direction)], minlength=habits.kinds
         )
         total = ratio(having, self._label_set_sizes)[habits.label_set_of]
         clues, shared = clues[direction, :_CLUES], shared[direction, :_CLUES]
         for clue, odds in zip(clues.tolist(), ratio(shared, sizes[clues]), strict=True):
             if odds:
-                total[habits.heads(clue)[0]] += odds
+                total[self._index.heads(clue)] += odds
         return total / (self._directions_held + 1)
 
     def most_promising(

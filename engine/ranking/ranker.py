@@ -10,12 +10,12 @@ import numpy as np
 from engine.arrays import Floats, Ints, Mask, Triples
 from engine.graph.adjacency import Adjacency, forward, inverse, relation_of
 from engine.graph.relation_graph import RelationGraph
+from engine.kernels.best import Allowed, best_answers
 from engine.models.scores import Baseline, Queries, Scorer, Scores
-from engine.ranking.best import Allowed, best_answers
 from engine.ranking.habits import Habits
 from engine.ranking.prior import Prior
 
-CLUES, RISING_CLUES = 5, 2
+CLUES, RISING_CLUES = 8, 3
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ class Ranker:
         self.scorer, self.habits, self.graph = scorer, habits, habits.graph
         self.prior = Prior(habits, relation_graph)
         self._demotions: WeakKeyDictionary[Baseline, tuple[Floats, Ints]] = WeakKeyDictionary()
-        self._everyone = np.ones(self.graph.nodes, bool)
-        self._no_edges = Adjacency.from_facts(np.empty((0, 3), np.int32), self.graph.nodes, 1)
+        self._anything = Allowed.everything(self.graph.nodes)
 
     def rank(self, queries: Queries, limits: Limits) -> Iterator[tuple[int, Answers]]:
         """Batches in no particular order, each with the number of queries that it settles."""
@@ -54,7 +53,7 @@ class Ranker:
             nodes, values, log_totals = self._best(queries.take(batch), scores, limits)
             row, column = np.nonzero(nodes >= 0)
             triples = np.stack([*queries.take(batch[row]), nodes[row, column]], axis=1)
-            clues = self._clues(triples, values[row, column], log_totals[row], scores)
+            clues = self._clues(triples, values[row, column], log_totals[row], scores, row)
             return len(batch), Answers(batch[row], triples, column + 1, values[row, column], clues)
 
         return self.scorer.score(queries, digest)
@@ -65,13 +64,12 @@ class Ranker:
 
         def digest(batch: Ints, scores: Scores) -> Answers:
             log_totals = self._best(queries.take(batch), scores, Limits(top=1))[2]
-            values = np.array(
-                [scores.of(query)[answer] for query, answer in enumerate(triples[batch, 2])]
+            answers, penalty = (
+                triples[batch, 2],
+                self._demotion(int(triples[batch[0], 1]), scores.baseline)[0],
             )
-            values += self._demotion(int(triples[batch[0], 1]), scores.baseline)[0][
-                triples[batch, 2]
-            ]
-            clues = self._clues(triples[batch], values, log_totals, scores)
+            values = scores.at(answers[:, None])[:, 0] + penalty[answers]
+            clues = self._clues(triples[batch], values, log_totals, scores, np.arange(len(batch)))
             return Answers(batch, triples[batch], 0 * batch, values, clues)
 
         return self.scorer.score(queries, digest)
@@ -91,10 +89,10 @@ class Ranker:
         allowed = Allowed(
             kinds,
             habits.label_set_of,
-            self._everyone if answers is None else answers,
+            self._anything.answers if answers is None else answers,
             habits.loops(direction),
-            limits.joined or self._no_edges,
-            limits.decided or self._no_edges,
+            limits.joined or self._anything.joined,
+            limits.decided or self._anything.decided,
         )
         return best_answers(
             self.graph, queries.heads.astype(np.int32), direction, allowed,
@@ -110,22 +108,28 @@ class Ranker:
         demotion = self._demotions.get(baseline)
         if demotion is None:
             penalty = self.prior.crowding(inverse(direction))
-            best_first = np.argsort(-(baseline.scores + penalty), kind="stable").astype(np.int32)
+            best_first = Baseline(baseline.scores + penalty).best_first
             demotion = self._demotions[baseline] = penalty, best_first
         return demotion
 
     def _clues(
-        self, triples: Triples, values: Floats, log_totals: Floats, scores: Scores
+        self, triples: Triples, values: Floats, log_totals: Floats, scores: Scores, query: Ints
     ) -> Floats:
         if not len(triples):
             return np.empty((0, CLUES), np.float32)
         log_share = np.clip(values - log_totals, -30, -1e-3)
         stirred = log_totals - np.log(scores.baseline.total_odds)
+        counted = np.log(self.prior.missing(int(triples[0, 1]))[triples[:, 0]])
+        lacking = counted if scores.lacking is None else scores.lacking[query]
+        log_chance = np.minimum(log_share + lacking, -0.05)
         clues = [
             # These rise with the score, and the rest are the same for all of a query's answers.
             log_share,  # of this answer, if the query lacks exactly one
             -np.log(-np.expm1(log_share)),  # tells 0.9 from 0.999
-            np.log(self.prior.missing(int(triples[0, 1]))[triples[:, 0]]),
+            log_chance - np.log(-np.expm1(log_chance)),
+            counted,
+            lacking,
+            self.graph.answer_counts(triples[:, 0], triples[:, 1]) == 0,
             np.clip(stirred, -10, 10),  # how much the head raises anything above its popularity
             np.clip(log_totals, -60, 60),
         ]

@@ -1,83 +1,26 @@
-"""Reads and writes `PREDICTED` edges. Only the difference from what is there is written."""
+"""Writes `PREDICTED` edges."""
 
-import hashlib
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, Mask, Triples, slices
+from engine.arrays import Mask, Triples, slices
 from engine.errors import InputError
 from engine.files.formats import check_format
 from engine.progress import Advance
 from engine.resources import MIGRATIONS
 from engine.store.database import Database, Forbidden, Transaction, overlapped
+from engine.store.differences import Plan, Rows, Stamp
 from engine.store.identity import Anchors
 from engine.store.statements import statement
 
 FORMAT = 1
 _ROWS_A_TRANSACTION = 10_000
-_ROWS_A_PAGE = 50_000
 _MANY = 200_000
-
-
-@dataclass(frozen=True)
-class Stamp:
-    """What every edge that a run touches is marked with."""
-
-    graph: str
-    ledger: str
-    run: str | None
-
-
-class Rows(NamedTuple):
-    """Candidates as parallel arrays. An end is a snapshot node, or -1 if it is outside it."""
-
-    ids: Any  # of str
-    heads: Ints
-    relations: Any  # of str
-    tails: Ints
-    ranks: Ints
-    scores: Floats
-    probabilities: Floats
-    models: Any  # of str
-
-    def take(self, rows: Ints | slice) -> "Rows":
-        return Rows._make(column[rows] for column in self)
-
-    @classmethod
-    def of(
-        cls, graph: str, anchors: Anchors, relations: Sequence[str],
-        facts: Triples, ranks: Ints, scores: Floats, probabilities: Floats, models: Any,
-    ) -> "Rows":  # fmt: skip
-        heads, names, tails = facts[:, 0], np.array(relations, object)[facts[:, 1]], facts[:, 2]
-        keys = anchors.nodes.texts("key", heads), names, anchors.nodes.texts("key", tails)
-        ids = np.array([candidate_id(graph, *fact) for fact in zip(*keys, strict=True)], object)
-        return cls(ids, heads, names, tails, ranks, scores, probabilities, models)
-
-
-class Existing(NamedTuple):
-    rows: Rows
-    edges: Ints  # Neo4j's ids
-    current: Mask  # by this ledger
-
-
-class Plan(NamedTuple):
-    add: Rows
-    change: Rows
-    change_edges: Ints
-    retire: Rows
-    retire_edges: Ints
-    unchanged: int
-
-
-def candidate_id(graph: str, head: str, relation: str, tail: str) -> str:
-    text = f"{graph}\0{len(head)}\0{head}{relation}\0{tail}"
-    return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
 
 
 def check_ownership(database: Database, stamp: Stamp, *, take_over: bool) -> None:
@@ -89,59 +32,6 @@ def check_ownership(database: Database, stamp: Stamp, *, take_over: bool) -> Non
                 f"{database.description}; pass `--take-over` to replace them, "
                 "or use another `--graph`."
             )
-
-
-def read_existing(database: Database, anchors: Anchors, stamp: Stamp) -> Existing:
-    def digest(page: Any) -> list[Any]:
-        count = len(page["ids"])
-        rows = Rows(
-            np.array(page["ids"], object),
-            anchors.nodes_at(page["heads"]),
-            np.full(count, page["relation"], object),
-            anchors.nodes_at(page["tails"]),
-            np.array(page["ranks"], np.int64),
-            np.array(page["scores"]),
-            np.array(page["probabilities"]),
-            np.full(count, page["model"], object),
-        )
-        current = page["ledger"] == stamp.ledger
-        return [*rows, np.array(page["edges"], np.int64), np.full(count, current)]
-
-    wanted = database.read(statement("candidates/count"))[0][0] // _ROWS_A_PAGE + 1
-    pages = database.pages(
-        statement("candidates/existing"), digest, graph=stamp.graph, pages=wanted
-    )
-    nothing = digest(defaultdict(list, relation="", model=""))  # gives the columns their types
-    *rows, edges, current = map(np.concatenate, zip(nothing, *pages, strict=True))
-    return Existing(Rows(*rows), edges, current)
-
-
-def plan(wanted: Rows, existing: Existing, in_scope: Mask) -> Plan:
-    """Existing candidates that are not wanted are retired, if they are `in_scope` of this run."""
-    places = {identifier: place for place, identifier in enumerate(wanted.ids)}
-    place = np.array([places.get(identifier, -1) for identifier in existing.rows.ids], np.int64)
-    same_id = np.flatnonzero(place >= 0)
-    old, new = existing.rows.take(same_id), wanted.take(place[same_id])
-    # An edge that was copied, or moved by a merge of nodes, is replaced.
-    in_place = same_id[
-        (old.heads == new.heads) & (old.tails == new.tails) & (old.relations == new.relations)
-    ]
-    matched, first = np.unique(place[in_place], return_index=True)
-    kept = in_place[first]
-
-    old, new = existing.rows.take(kept), wanted.take(matched)
-    same = existing.current[kept] & (old.ranks == new.ranks) & (old.scores == new.scores)
-    same &= (old.probabilities == new.probabilities) & (old.models == new.models)
-    retired = in_scope | (place >= 0)
-    retired[kept] = False
-    return Plan(
-        wanted.take(np.setdiff1d(np.arange(len(wanted.ids)), matched, assume_unique=True)),
-        new.take(np.flatnonzero(~same)),
-        existing.edges[kept[~same]],
-        existing.rows.take(np.flatnonzero(retired)),
-        existing.edges[retired],
-        int(same.sum()),
-    )
 
 
 @dataclass
@@ -166,7 +56,7 @@ def apply(
     def run(tx: Transaction, name: str, rows: Rows, **more: Any) -> int:
         values = {
             field: getattr(rows, field).tolist()
-            for field in ("ids", "ranks", "scores", "probabilities", "models")
+            for field in ("ids", "ranks", "scores", "probabilities", "evidence", "digests")
         }
         result = tx.run(
             statement(f"candidates/{name}"), values | more | asdict(stamp), format=FORMAT

@@ -79,7 +79,7 @@ class Episodes(Generic[Inputs]):
         generation = (turn + place * self._turns // self._alive) // self._turns
         if place not in self._current or self._current[place][0] != generation:
             rng = np.random.default_rng([*self._seed, 0, place, generation])
-            self._current[place] = generation, self._episode(rng)
+            self._current[place] = generation, self.episode(rng)
         episode, rng = self._current[place][1], np.random.default_rng([*self._seed, 1, step])
         picks = []
         for wanted in rng.choice(episode.targets[:, 1], _DIRECTIONS_A_BATCH):
@@ -89,7 +89,7 @@ class Episodes(Generic[Inputs]):
         directions, slots = np.unique(targets[:, 1].astype(np.int64), return_inverse=True)
         return Batch(episode, targets, directions, slots)
 
-    def _episode(self, rng: np.random.Generator) -> Episode[Inputs]:
+    def episode(self, rng: np.random.Generator) -> Episode[Inputs]:
         whole = self._variety == "whole"
         for _ in range(_ATTEMPTS):
             source = int(rng.choice(len(self._graphs), p=self._weights))

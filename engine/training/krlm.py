@@ -1,9 +1,6 @@
 """What KRLM is trained to do: find hidden edges from structure and text together."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +15,7 @@ from engine.models.krlm.model import Krlm, KrlmInputs
 from engine.models.texts import Texts
 from engine.training.episodes import Batch, Episodes, Origin
 from engine.training.loop import Objective
+from engine.training.variations import reworded
 
 PRETRAINED_PARTS = ("encoder.", "decoder.")
 _BUDGET = Budget(256, 8192)
@@ -29,7 +27,7 @@ def objectives(
     def prepare(graph: Adjacency, origin: Origin, rng: np.random.Generator) -> KrlmInputs:
         own = texts[origin.graph].take(origin.nodes, origin.relations)
         if general:
-            own = _reworded(own, origin, rng)
+            own = reworded(own, origin.nodes, rng)
         return model.prepare(EncoderInputs(graph), own)
 
     episodes = partial(Episodes, graphs, prepare)
@@ -39,25 +37,6 @@ def objectives(
         else partial(episodes, variety="whole", alive=2, turns=8)
     )
     return [partial(_loss, model, supply([seed, n])) for n in range(2)]
-
-
-def _reworded(texts: Texts, origin: Origin, rng: np.random.Generator) -> Texts:
-    """As in real graphs: often names only, or one word for a node's kind; doubles' names vary."""
-    words = [
-        re.findall(r"\w{4,}", description.lower()) or [""] for description in texts.descriptions
-    ]
-    names = list(texts.names)
-    for double in np.setdiff1d(
-        np.arange(len(names)), np.unique(origin.nodes, return_index=True)[1]
-    ):
-        words[double] = [words[double][rng.integers(len(words[double]))]]
-        names[double] = f"{names[double]} {words[double][0] * (rng.random() < 0.5)}".strip()
-    frequency = Counter(word for own in words for word in own)
-    kinds = [max(own, key=frequency.__getitem__) for own in words]
-    descriptions = (texts.descriptions, kinds, [""] * len(names))[
-        rng.choice(3, p=[0.45, 0.4, 0.15])
-    ]
-    return replace(texts, names=names, descriptions=descriptions)
 
 
 def _loss(model: Krlm, episodes: Episodes[KrlmInputs], step: int) -> Tensor:

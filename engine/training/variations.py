@@ -1,9 +1,14 @@
 """Makes many different graphs out of a few, so that a model learns what all graphs share."""
 
+import re
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
 from engine.arrays import Ints, Triples, firsts
 from engine.graph.adjacency import Adjacency
+from engine.models.texts import Texts
 
 
 def region(graph: Adjacency, facts: Triples, rng: np.random.Generator) -> Triples:
@@ -85,3 +90,20 @@ def renumber(facts: Triples) -> tuple[Triples, Ints, Ints]:
         nodes,
         relations,
     )
+
+
+def reworded(texts: Texts, sources: Ints, rng: np.random.Generator) -> Texts:
+    """As in real graphs: often names only, or one word for a node's kind; doubles' names vary."""
+    words = [
+        re.findall(r"\w{4,}", description.lower()) or [""] for description in texts.descriptions
+    ]
+    names = list(texts.names)
+    for double in np.setdiff1d(np.arange(len(names)), np.unique(sources, return_index=True)[1]):
+        words[double] = [words[double][rng.integers(len(words[double]))]]
+        names[double] = f"{names[double]} {words[double][0] * (rng.random() < 0.5)}".strip()
+    frequency = Counter(word for own in words for word in own)
+    kinds = [max(own, key=frequency.__getitem__) for own in words]
+    descriptions = (texts.descriptions, kinds, [""] * len(names))[
+        rng.choice(3, p=[0.45, 0.4, 0.15])
+    ]
+    return replace(texts, names=names, descriptions=descriptions)

@@ -21,7 +21,7 @@ from scripts.benchmark.bench import Bench, report
 
 ENGRAM = ModelChoice("engram")
 ABLATION_STEPS = 300
-TRAINING = {"fb15k-237": Training(minutes=5), "nell-995": Training(steps=ABLATION_STEPS)}
+TRAINING = {"fb15k-237": Training(steps=750), "nell-995": Training(steps=ABLATION_STEPS)}
 POOL_NODES = 1_000_000
 
 

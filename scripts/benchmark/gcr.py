@@ -24,7 +24,7 @@ from scripts.benchmark.bench import Bench, report, seconds
 
 GCR = ModelChoice("gcr")
 METAQA_SAMPLE, READER_SAMPLE, SPEED_SAMPLE, REFERENCE_SAMPLE = 1000, 40, 50, 5
-TRAINING_MINUTES = 1.5
+TRAINING_STEPS = 120
 
 
 def accuracy(bench: Bench) -> None:
@@ -43,7 +43,7 @@ def after_training(bench: Bench) -> None:
         pairs.write_text(
             "\n".join(json.dumps({"question": q.text, "answers": q.answers}) for q in rows)
         )
-        options = Training(TRAINING_MINUTES, datasets=[folder], questions=pairs, name="own")
+        options = Training(steps=TRAINING_STEPS, datasets=[folder], questions=pairs, name="own")
         taken = seconds(lambda: Engine().train(options, model=GCR))  # noqa: B023
         graded = Engine().evaluate_answers(folder, model=ModelChoice("own"))
         report(f"{name} trained", training=taken, **vars(graded))

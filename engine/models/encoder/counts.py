@@ -5,7 +5,7 @@ from numba import njit
 
 from engine.arrays import Floats, Ints
 from engine.graph.adjacency import Adjacency
-from engine.kernels.frontier import find, find_run
+from engine.kernels.lookup import find_run, run_holds, run_size
 
 SAMPLED_HEADS = 160
 _STEPS_A_HEAD = 48  # first steps followed from a head
@@ -30,7 +30,7 @@ def sampled_features(graph: Adjacency, heads: Ints, query: int) -> Floats:
     steps = _first_steps(graph, heads)
     known = _PRIOR
     for wanted in answers:
-        known += min(_size(graph, wanted), _EDGES_A_RUN)
+        known += min(run_size(graph, wanted), _EDGES_A_RUN)
     chance = _chance_of_agreeing(graph, answers)
     hits, tries = np.zeros(graph.directions), np.zeros(graph.directions)
     seconds = np.empty(graph.directions + 1, np.int64)
@@ -43,23 +43,23 @@ def sampled_features(graph: Adjacency, heads: Ints, query: int) -> Floats:
         while stop < len(steps) and steps[stop, 0] == first:
             head, wanted, middle = heads[steps[stop, 1]], answers[steps[stop, 1]], steps[stop, 2]
             stop += 1
-            direct += _has(graph, wanted, middle)
+            direct += run_holds(graph, wanted, middle)
             if middle == head:
                 continue
             for run in range(graph.node_runs[middle], graph.node_runs[middle + 1]):
                 second = graph.run_direction[run]
-                for pick in range(min(_size(graph, run), _EDGES_A_RUN)):
+                for pick in range(min(run_size(graph, run), _EDGES_A_RUN)):
                     end = _pick(graph, run, pick, stop)
                     if end == head or end == middle:  # noqa: SIM109 (Numba needs one type)
                         continue
                     seconds[second_count] = second
                     second_count += tries[second] == 0
                     tries[second] += 1
-                    hits[second] += _has(graph, wanted, end)
+                    hits[second] += run_holds(graph, wanted, end)
                     theirs = find_run(graph, end, query) if second == first ^ 1 else -1
                     if theirs >= 0:
                         compared += 1
-                        agreed += _has(graph, wanted, _pick(graph, theirs, 0, stop))
+                        agreed += run_holds(graph, wanted, _pick(graph, theirs, 0, stop))
 
         row = features[first]
         row[0], row[1] = direct / (stop - start + _PRIOR), direct / known
@@ -87,7 +87,7 @@ def _first_steps(graph: Adjacency, heads: Ints) -> Ints:
         followed = min(runs, _STEPS_A_HEAD)
         for turn in range(followed):
             run = first + (turn + position * followed) % runs
-            for pick in range(min(_size(graph, run), _EDGES_A_RUN, _STEPS_A_HEAD // followed)):
+            for pick in range(min(run_size(graph, run), _EDGES_A_RUN, _STEPS_A_HEAD // followed)):
                 steps[count, 0], steps[count, 1] = graph.run_direction[run], position
                 steps[count, 2] = _pick(graph, run, pick, position)
                 count += 1
@@ -101,24 +101,14 @@ def _chance_of_agreeing(graph: Adjacency, answers: Ints) -> float:
     for position, run in enumerate(answers):
         for shift in range(1, min(len(answers), 9)):
             other = answers[(position + shift) % len(answers)]
-            agreed += _has(graph, run, _pick(graph, other, 0, position))
+            agreed += run_holds(graph, run, _pick(graph, other, 0, position))
             compared += 1
     return (agreed + 0.5) / (compared + 1)
 
 
 @njit(nogil=True, cache=True)
-def _size(graph: Adjacency, run: int) -> int:
-    return int(graph.run_edges[run + 1] - graph.run_edges[run])
-
-
-@njit(nogil=True, cache=True)
-def _has(graph: Adjacency, run: int, node: int) -> bool:
-    return bool(find(graph.neighbours, graph.run_edges[run], graph.run_edges[run + 1], node) >= 0)
-
-
-@njit(nogil=True, cache=True)
 def _pick(graph: Adjacency, run: int, pick: int, salt: int) -> int:
     """One of a few evenly spaced neighbours in a run. `salt` moves the spacing's start."""
-    size = _size(graph, run)
+    size = run_size(graph, run)
     place = pick if size == 1 else (salt * 7919 + pick * max(1, size // _EDGES_A_RUN)) % size
     return int(graph.neighbours[graph.run_edges[run] + place])

@@ -7,8 +7,10 @@ import numpy as np
 
 from engine.arrays import Floats, Ints, groups, offsets_of, owners, scramble, spans
 from engine.graph.adjacency import Adjacency, inverse
+from engine.graph.directions import ByDirection
 from engine.graph.relation_graph import RelationGraph
 from engine.kernels.frontier import fan_classes
+from engine.kernels.lookup import back_runs
 from engine.kernels.messages import Edges
 from engine.models.encoder.counts import SAMPLED_FEATURES, SAMPLED_HEADS, sampled_features
 
@@ -43,8 +45,16 @@ class EncoderInputs:
         self._sampled: dict[int, tuple[Ints, Floats]] = {}
 
     @cached_property
+    def by_direction(self) -> ByDirection:
+        return ByDirection(self.adjacency)
+
+    @cached_property
+    def back_runs(self) -> Ints:
+        return back_runs(self.adjacency)
+
+    @cached_property
     def fans(self) -> Ints:
-        return fan_classes(self.adjacency)
+        return fan_classes(self.adjacency, self.back_runs)
 
     @cached_property
     def all_edges(self) -> Edges:
@@ -130,7 +140,7 @@ class EncoderInputs:
     def _sample(self, query: int) -> tuple[Ints, Floats]:
         """The rows of `sampled_features` that are not zero: with many types, most are."""
         if query not in self._sampled:
-            heads = self._heads_by_direction.get(query, np.empty(0, np.int32))
+            heads = self.by_direction.heads(query)
             picks = np.random.default_rng(0).choice(
                 len(heads), min(len(heads), SAMPLED_HEADS), False
             )
@@ -138,11 +148,6 @@ class EncoderInputs:
             rows = np.flatnonzero(features.any(axis=1))
             self._sampled[query] = rows, features[rows]
         return self._sampled[query]
-
-    @cached_property
-    def _heads_by_direction(self) -> dict[int, Ints]:
-        direction, node = self.adjacency.run_direction, self.adjacency.run_nodes()
-        return {int(direction[runs[0]]): node[runs] for runs in groups(direction)}
 
     @cached_property
     def _entries_by_direction(self) -> dict[int, Ints]:

@@ -19,14 +19,15 @@ _ROWS_A_BATCH = 12_288  # of one layer: small enough for the processor's cache
 _EDGES_A_BATCH = 1 << 22
 _QUERIES_A_TASK = 256
 _CELLS_A_TASK = 16_384
-_CACHED_FLOATS = 1 << 27
 
 View = tuple[Conditioned, list[Baseline]]
 
 
 class EncoderScorer:
-    def __init__(self, encoder: Encoder, inputs: EncoderInputs, budget: Budget) -> None:
-        self._encoder, self._inputs, self._budget = encoder, inputs, budget
+    def __init__(
+        self, encoder: Encoder, inputs: EncoderInputs, budget: Budget, cache_bytes: int = 1 << 29
+    ) -> None:
+        self._encoder, self.inputs, self._budget = encoder, inputs, budget
         graph, config = inputs.adjacency, encoder.config
         spend = budget.within(graph)
         self._batch = max(
@@ -36,7 +37,7 @@ class EncoderScorer:
         cells = kinds + graph.directions * config.layers
         self._slots = max(1, _CELLS_A_TASK // (cells + graph.nodes // config.width + 1))
         floats = self._slots * (cells * config.width + 3 * graph.nodes) + 1
-        self._views: LRUCache[bytes, View] = LRUCache(max(2, _CACHED_FLOATS // floats))
+        self._views: LRUCache[bytes, View] = LRUCache(max(2, cache_bytes // (4 * floats)))
         self._lock = threading.Lock()
 
     def score(self, queries: Queries, digest: Callable[[Ints, Scores], Result]) -> Iterator[Result]:
@@ -84,7 +85,7 @@ class EncoderScorer:
         with self._lock:
             cached = self._views.get(directions.tobytes())
         if cached is None:
-            view = self._encoder.condition(self._inputs, directions)
+            view = self._encoder.condition(self.inputs, directions)
             by_slot = view.scores.float().cpu().numpy().T
             cached = view, [Baseline(scores[view.background.kinds]) for scores in by_slot]
             with self._lock:

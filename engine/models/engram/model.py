@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, embedding_bag, normalize, softplus
 
-from engine.arrays import Floats, Ints, digests, firsts, locate
+from engine.arrays import Floats, Ints, firsts, locate
 from engine.graph.adjacency import Adjacency, both_directions, inverse
 from engine.models.engram.config import EngramConfig
 from engine.models.engram.inputs import EngramInputs, Pool
@@ -96,7 +96,7 @@ class Engram(nn.Module):
             texts,
             pool,
             self.table,
-            locate(digests(texts.keys), self.keys.cpu().numpy()),
+            locate(texts.identities.nodes, self.keys.cpu().numpy()),
             torch.as_tensor(both_directions(relations), device=self.table.device),
             torch.stack([shifts, -shifts], dim=1).flatten(0, 1),
         )

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from engine.graph.adjacency import forward, relation_of
 from engine.graph.mentions import Mention
+from engine.graph.phrasing import words_of
 from engine.models.gcr.routes import Route
-from engine.models.texts import words_of
 
 Tokens = tuple[int, ...]
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from engine.errors import InputError
+from engine.graph.phrasing import words_of
 from engine.graph.snapshot import Snapshot
-from engine.models.texts import words_of
+from engine.graph.sources import source_labels
 from engine.options import Question
 from engine.pipelines.asking.asker import Asker
-from engine.pipelines.asking.terrain import source_labels
 from engine.pipelines.context import Context, anchors_of
 from engine.pipelines.ingest import is_current
 from engine.results import Answered, Failed, Passage

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,16 +15,14 @@ from engine.files.triples import read_names
 from engine.graph.adjacency import Adjacency
 from engine.graph.mentions import Linker, Mention, mention_of, plain_words
 from engine.graph.snapshot import Snapshot
+from engine.graph.sources import source_nodes
 from engine.models.gcr.wording import Names, relation_words
-from engine.models.texts import Described, words_of
+from engine.models.texts import Described
 from engine.options import Question
 from engine.suggestions import folded, unknown
 
-# What graph builders call the nodes that hold the text which a graph was extracted from.
-_CHUNKS = {"chunk", "text unit", "text chunk"}
 _OPENING = re.compile(r"^(\w+ )??(which|what|list|find|name|show)( me| all| the)* ")
 _LONGEST_ALIAS = 80
-_SOURCES = _CHUNKS | {"document", "community"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,20 +38,15 @@ class Terrain:
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot) -> "Terrain":
         nodes, graph = snapshot.nodes, snapshot.adjacency
-        sources = source_labels({label for own in snapshot.label_sets for label in own})
         keys, names, descriptions = (
             nodes.table[column].to_pylist() for column in ("key", "name", "description")
         )
         kinds = [_kind(labels, snapshot.label_sets) for labels in snapshot.label_sets]
-        barred = [
-            "__Entity__" not in labels and not set(labels).isdisjoint(sources)
-            for labels in snapshot.label_sets
-        ]
-        walkable = ~np.array(barred)[nodes.label_sets]
-        if any(barred):
+        walkable = ~source_nodes(snapshot)
+        if not walkable.all():
             facts = graph.facts()
             kept = facts[walkable[facts[:, ::2]].all(axis=1)]
-            graph = Adjacency.from_facts(kept, graph.nodes, graph.relations)
+            graph = graph.with_only(kept)
 
         def aliases() -> Iterator[tuple[int, str]]:
             prefixes = [rule["prefix"] for rule in snapshot.source["rules"]]
@@ -139,12 +132,6 @@ class Terrain:
         for node, name in self.aliases():
             named[folded(name)].append(node)
         return named
-
-
-def source_labels(labels: Collection[str]) -> list[str]:
-    """A `Document` is an ordinary node, unless the graph has the marks of an extraction."""
-    extracted = "__Entity__" in labels or any(words_of(label) in _CHUNKS for label in labels)
-    return [label for label in labels if extracted and words_of(label) in _SOURCES]
 
 
 def _kind(labels: Sequence[str], label_sets: Sequence[Sequence[str]]) -> str:

@@ -1,6 +1,7 @@
 """Predicts over a whole graph, and delivers the candidates to Neo4j or to a file."""
 
 from dataclasses import asdict, astuple, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -9,19 +10,22 @@ import pyarrow as pa
 
 from engine.arrays import Mask
 from engine.files.exports import write_table
+from engine.graph.sources import factual_relations
 from engine.options import Request
-from engine.pipelines.completion.scoring import Scoring, fitted_for
+from engine.pipelines.completion.scoring import Scoring
 from engine.pipelines.completion.shards import Coverage, Spread, in_this_process
 from engine.pipelines.completion.standing import note_seen
 from engine.pipelines.completion.undo import journal
+from engine.pipelines.decisions import decided_facts
+from engine.pipelines.explain import sentences_for
 from engine.pipelines.filters import limits_for, still_missing
-from engine.pipelines.review import decided_facts
 from engine.pipelines.workspace import Workspace
 from engine.progress import Reporter
 from engine.ranking.candidates import Ranked, merge
 from engine.results import Change, Completed, Run
 from engine.store import candidates, edits
-from engine.store.candidates import Plan, Rows, Stamp, Tally
+from engine.store.candidates import Tally
+from engine.store.differences import Plan, Rows, Stamp, Wanted, plan_changes
 
 
 @dataclass
@@ -61,16 +65,16 @@ class Job:
         self, space: Workspace, request: Request, spread: Spread = in_this_process
     ) -> None:
         self._space, self._database = space, space.context.database
-        self._options, self._stamp = request.completion, Stamp(space.graph, space.ledger.id, None)
-        options = request.completion
+        self._options = options = request.completion
+        self._stamp = Stamp(space.graph, space.ledger.id, None, Path(request.model.name).name)
         if not options.output:
             candidates.check_ownership(self._database, self._stamp, take_over=options.take_over)
         space.share()
-        self._fitted = fitted = fitted_for(space, request)
+        self._fitted = fitted = space.fit(request.model)
         space.share()  # a first ingest has chosen the keys
         self.snapshot = fitted.snapshot
         named = sorted({self.snapshot.find_relation(name) for name in options.relations})
-        self._relations = named or list(range(len(self.snapshot.relations)))
+        self._relations = named or factual_relations(self.snapshot)
         self._limits = limits_for(fitted, options.filters)
         self._scoring = Scoring(space, request, fitted, self._relations, self._limits, spread)
 
@@ -86,20 +90,16 @@ class Job:
         if run:
             reporter.note(f"Writing candidates to {options.output or self._database.description}.")
         ranked = self._propose(reporter, outcome)
-        models = np.array(self._scoring.models, object)[ranked.model]
-        rows = Rows.of(self._stamp.graph, anchors, self.snapshot.relations, *ranked[:4], models)
-        outcome.candidates = len(rows.ids)
+        with reporter.task("Finding evidence", 1):
+            wanted = Wanted(*ranked, *sentences_for(self._fitted, ranked.triples))
+        outcome.candidates = len(ranked.triples)
         if options.output:
-            self._export(rows, options.output)
-            outcome.tally.added = len(rows.ids)
+            self._export(wanted.rows(self.snapshot, self._stamp), options.output)
+            outcome.tally.added = outcome.candidates
             return
-
-        existing = candidates.read_existing(self._database, anchors, self._stamp)
-        scope = self._in_scope(existing.rows)
-        if options.emerging or outcome.coverage.answered < outcome.coverage.planned:
-            # The queries behind the rest were not asked.
-            scope &= ~self._still_possible(existing.rows)
-        plan = candidates.plan(rows, existing, scope)
+        all_asked = not options.emerging and outcome.coverage.answered == outcome.coverage.planned
+        may_retire = partial(self._may_retire, all_asked=all_asked)
+        plan = plan_changes(self._database, self.snapshot, anchors, wanted, self._stamp, may_retire)
         outcome.unchanged = plan.unchanged
         planned = Tally(len(plan.add.ids), len(plan.change.ids), len(plan.retire.ids))
         if not run:
@@ -121,7 +121,7 @@ class Job:
             late = {one.id for one in self._space.decided()} & set(plan.add.ids)
             outcome.tally.added -= edits.remove_candidates(self._database, run.graph, list(late))
             outcome.candidates = plan.unchanged + outcome.tally.added + outcome.tally.changed
-            outcome.skipped += len(rows.ids) - outcome.candidates
+            outcome.skipped += len(ranked.triples) - outcome.candidates
 
         if run and options.take_over:  # including those outside this run's scope
             edits.take_over(self._database, run.graph, self._stamp.ledger)
@@ -136,6 +136,9 @@ class Job:
         missing = still_missing(self._fitted, ranked.triples)
         outcome.skipped = int(np.count_nonzero(~missing))
         return ranked.take(np.flatnonzero(missing))
+
+    def _may_retire(self, rows: Rows, *, all_asked: bool) -> Mask:
+        return self._in_scope(rows) & (all_asked | ~self._still_possible(rows))
 
     def _still_possible(self, rows: Rows) -> Mask:
         """Whether each existing candidate is inside the graph and has not become a fact."""
@@ -169,7 +172,8 @@ class Job:
             "score": rows.scores,
             "probability": rows.probabilities,
             "rank": rows.ranks,
-            "model": text(rows.models),
+            "model": text([self._stamp.model] * len(rows.ids)),
+            "evidence": text(["\n".join(own) for own in rows.evidence]),
         }
         write_table(path, pa.table(table))
 
@@ -185,7 +189,7 @@ class Job:
         return [
             Change(action, identifier, key(head), relation, key(tail), probability)
             for action, rows in actions.items()
-            for identifier, head, relation, tail, _, _, probability, _ in zip(
-                *(c.tolist() for c in rows), strict=True
+            for identifier, head, relation, tail, probability in zip(
+                *(c.tolist() for c in (*rows[:4], rows.probabilities)), strict=True
             )
         ]

@@ -18,14 +18,16 @@ from engine.files.atomic import write_atomically
 from engine.files.caches import keep_newest
 from engine.graph.adjacency import both_directions
 from engine.models.scores import Queries
+from engine.pipelines.completion.forecast import forecast
 from engine.pipelines.fit import Fitted
 from engine.progress import Advance, Reporter
 from engine.ranking.candidates import Ranked, collect
 from engine.ranking.ranker import Limits
 
-_FORMAT = 2  # part of the folder's name: shards are only a cache
+_FORMAT = 3  # part of the folder's name: shards are only a cache
 _QUERIES_A_SHARD = 40_000
 _RECIPES_KEPT = 8
+_LONG_RUN = 0.6  # shards
 
 # Scores shards, wherever it likes, and yields their results in order.
 Spread = Callable[[Fitted, Limits, Iterable[Queries], Advance], Generator[Ranked]]
@@ -58,6 +60,7 @@ class Shards:
 
     def __init__(self, fitted: Fitted, plan: Plan, spread: Spread) -> None:
         self._fitted, self._plan, self._spread, limits = fitted, plan, spread, plan.limits
+        self._size = max(1, int(_QUERIES_A_SHARD * fitted.model.thrift))
         settings = _FORMAT, fitted.digest, list(plan.relations), plan.most, limits.top
         recipe = hashlib.sha256(repr(settings).encode())
         masks = limits.heads, limits.tails, plan.askers, plan.only
@@ -74,11 +77,12 @@ class Shards:
         deadline, longest = time.monotonic() + 60 * (minutes or np.inf), 0.0
         queries = self._queries()
         coverage.planned += len(queries.heads)
-        parts = slices(
-            len(queries.heads), max(1, int(_QUERIES_A_SHARD * self._fitted.model.thrift))
-        )
+        parts = slices(len(queries.heads), self._size)
         paths = [self._folder / f"{part.start}.safetensors" for part in parts]
         lacking = {path: part for path, part in zip(paths, parts, strict=True) if not path.exists()}
+        left = sum(part.stop - part.start for part in lacking.values())
+        if self._spread is in_this_process and left >= _LONG_RUN * self._size:
+            reporter.note(forecast(self._fitted, self._plan.limits, queries, left))
         with (
             reporter.task("Predicting", len(queries.heads)) as advance,
             closing(
@@ -112,7 +116,14 @@ class Shards:
             )
             if plan.only is not None:
                 queries = queries.take(np.flatnonzero(plan.only[queries.heads]))
-            write_atomically(path, save(queries._asdict()))
+            write_atomically(path, save(_in_tiers(queries, self._size)._asdict()))
         self._folder.touch()
         keep_newest(self._folder.parent, _RECIPES_KEPT)
         return Queries(**load_file(path))
+
+
+def _in_tiers(queries: Queries, size: int) -> Queries:
+    """Meeting a direction costs a pass over the nodes. So within each tier, which holds three
+    times the queries before it, a direction's queries stand together."""
+    tier = np.ceil(np.log2(np.arange(len(queries.heads)) // size + 1) / 2)
+    return queries.take(np.lexsort((queries.directions, tier)))

@@ -13,8 +13,8 @@ from engine.pipelines.context import anchors_of
 from engine.pipelines.workspace import Workspace
 from engine.results import Undone
 from engine.store import edits
-from engine.store.candidates import Plan
 from engine.store.database import Database
+from engine.store.differences import Plan
 
 _FORMAT = 1
 

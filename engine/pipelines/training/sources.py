@@ -13,13 +13,15 @@ from engine.graph.splits import held_out
 from engine.options import Question, Training
 from engine.pipelines.asking.terrain import Terrain
 from engine.pipelines.texts import dataset_texts, snapshot_texts
+from engine.pipelines.training.auto import train_auto
+from engine.pipelines.training.blend import pretrain_blend
 from engine.pipelines.training.gcr import train_gcr
 from engine.pipelines.training.general import Source, train_general
 from engine.pipelines.training.trainer import Trainer
 from engine.results import Trained
 from engine.suggestions import unknown
 
-TRAINABLE = ("structure", "krlm", "engram", "gcr")
+TRAINABLE = ("auto", "structure", "krlm", "engram", "gcr")
 
 
 def on_datasets(trainer: Trainer) -> Trained:
@@ -51,11 +53,14 @@ def on_graph(trainer: Trainer, snapshot: Snapshot) -> Trained:
         )
     graph = snapshot.adjacency
     visible = held_out(graph.facts(), snapshot.nodes.identities, trainer.choice.seed).visible
-    seen = Adjacency.from_facts(visible, graph.nodes, graph.relations)
+    seen = graph.with_only(visible)
     return _train(trainer, [(seen, partial(snapshot_texts, snapshot))])
 
 
 def _train(trainer: Trainer, sources: list[Source]) -> Trained:
+    if _kind(trainer) == "auto":
+        (graph, texts), *more = sources
+        return pretrain_blend(trainer, sources) if more else train_auto(trainer, graph, texts())
     if _kind(trainer) != "engram":
         return train_general(trainer, sources)
     from engine.pipelines.training.engram import train_engram

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from engine.errors import InputError
 from engine.files.exports import check_writable
 from engine.home import GraphHome
 from engine.options import ModelChoice, Training
@@ -28,6 +29,8 @@ class Trainer:
     def __post_init__(self) -> None:
         if self.options.output:
             check_writable(self.options.output)
+        if self.options.name == "auto" != self.choice.name:
+            raise InputError("`auto` cannot name another kind of model; choose another name.")
 
     @property
     def output(self) -> Path:

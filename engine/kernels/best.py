@@ -7,9 +7,10 @@ from numba import njit
 
 from engine.arrays import Floats, Ints, Mask
 from engine.graph.adjacency import Adjacency
-from engine.kernels.frontier import find_run
+from engine.kernels.lookup import find_run
 
 _KNOWN, _REACHED, _BARRED = 1, 2, 4
+_SIEVE = 4096
 
 
 class Allowed(NamedTuple):
@@ -19,6 +20,13 @@ class Allowed(NamedTuple):
     loops: bool
     joined: Adjacency  # a head's neighbours here are barred
     decided: Adjacency  # and so are these facts
+
+    @classmethod
+    def everything(cls, nodes: int) -> "Allowed":
+        """`answer_kinds` is the caller's to fill in."""
+        none = Adjacency.from_facts(np.empty((0, 3), np.int32), nodes, 1)
+        kinds, anyone = np.ones((0, 1), bool), np.ones(nodes, bool)
+        return cls(kinds, np.zeros(nodes, np.int32), anyone, True, none, none)
 
 
 @njit(nogil=True, cache=True)
@@ -30,7 +38,7 @@ def best_answers(
     """[queries, top] nodes (-1 pads) and scores, and [queries] the log of the summed odds of all
     nodes that are not known answers. Filters leave that sum alone, and so every probability.
 
-    `penalty` is added to each node's score, and `best_first` orders the baseline with it added.
+    `penalty`, 0 or less, is added to each score, and `best_first` orders the baseline with it.
     """
     nodes, scores = (
         np.full((len(heads), top), -1, np.int32),
@@ -48,7 +56,7 @@ def best_answers(
             allowed.joined.run_edges[first] : allowed.joined.run_edges[last]
         ]
         own = slice(offsets[query], offsets[query + 1])
-        kinds = allowed.answer_kinds[query]
+        kinds, own_nodes, own_scores = allowed.answer_kinds[query], nodes[query], scores[query]
 
         unreached_odds, reached_odds = total_odds, 1e-300
         for node in known:
@@ -65,15 +73,16 @@ def best_answers(
             if not marks[node] & _KNOWN:
                 unreached_odds -= np.exp(np.float64(baseline[node]))
                 reached_odds += np.exp(np.float64(score))
-            if not marks[node] and kinds[allowed.label_set_of[node]] and allowed.answers[node]:
-                found = _insert(nodes[query], scores[query], found, node, score + penalty[node])
+            wanted = (found < top or score >= own_scores[top - 1]) and not marks[node]
+            if wanted and kinds[allowed.label_set_of[node]] and allowed.answers[node]:
+                found = insert_best(own_nodes, own_scores, found, node, score + penalty[node])
             marks[node] |= _REACHED
         for node in best_first:
             score = baseline[node] + penalty[node]
             if count == 0 or (found == top and score < scores[query, top - 1]):
                 break
             if not marks[node] and kinds[allowed.label_set_of[node]] and allowed.answers[node]:
-                found = _insert(nodes[query], scores[query], found, node, score)
+                found = insert_best(own_nodes, own_scores, found, node, score)
                 count -= 1
         log_totals[query] = np.log(max(unreached_odds, 0.0) + reached_odds)
 
@@ -85,13 +94,29 @@ def best_answers(
 
 
 @njit(nogil=True, cache=True)
+def places_of(wanted: Ints, offsets: Ints, reached: Ints) -> Ints:
+    """Where each query's `wanted` nodes, [queries, some], are among its reached ones, or -1."""
+    places = np.full(wanted.shape, -1, np.int64)
+    for query, own in enumerate(wanted):
+        perhaps = np.zeros(_SIEVE, np.bool_)
+        for node in own:
+            perhaps[node % _SIEVE] = True
+        for place in range(offsets[query], offsets[query + 1]):
+            if perhaps[reached[place] % _SIEVE]:
+                for column, node in enumerate(own):
+                    if node == reached[place]:
+                        places[query, column] = place
+    return places
+
+
+@njit(nogil=True, cache=True)
 def _answers(graph: Adjacency, head: int, direction: int) -> Ints:
     run = find_run(graph, head, direction)
     return graph.neighbours[graph.run_edges[run] : graph.run_edges[run + 1] if run >= 0 else 0]
 
 
 @njit(nogil=True, cache=True)
-def _insert(nodes: Ints, scores: Floats, found: int, node: int, score: float) -> int:
+def insert_best(nodes: Ints, scores: Floats, found: int, node: int, score: float) -> int:
     """Keeps the two arrays best first, the lower node winning a tie. Returns how many they hold."""
     place = found
     while place and (

@@ -1,0 +1,36 @@
+"""The nodes that hold the text which a graph was extracted from, and state no facts themselves."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from engine.arrays import Mask
+from engine.graph.adjacency import relation_of
+from engine.graph.phrasing import words_of
+from engine.graph.snapshot import Snapshot
+
+_CHUNKS = {"chunk", "text unit", "text chunk"}  # as graph builders call them
+_SOURCES = _CHUNKS | {"document", "community"}
+
+
+def source_labels(labels: Collection[str]) -> list[str]:
+    """A `Document` is an ordinary node, unless the graph has the marks of an extraction."""
+    extracted = "__Entity__" in labels or any(words_of(label) in _CHUNKS for label in labels)
+    return [label for label in labels if extracted and words_of(label) in _SOURCES]
+
+
+def source_nodes(snapshot: Snapshot) -> Mask:
+    sources = set(source_labels({label for own in snapshot.label_sets for label in own}))
+    marked = [
+        "__Entity__" not in own and not sources.isdisjoint(own) for own in snapshot.label_sets
+    ]
+    return np.array(marked)[snapshot.nodes.label_sets]
+
+
+def factual_relations(snapshot: Snapshot) -> list[int]:
+    """All but those, such as MENTIONS, that have a source at one end of every edge."""
+    graph, sources = snapshot.adjacency, source_nodes(snapshot)
+    factual = np.zeros(graph.directions, bool)
+    factual[graph.run_direction[~sources[graph.run_nodes()]]] = True
+    counts = np.bincount(relation_of(np.flatnonzero(factual)), minlength=graph.relations)
+    return np.flatnonzero(counts == 2).tolist() or list(range(graph.relations))

@@ -1,0 +1,1 @@
+"""`auto`: the encoder's shortlist, ranked again with rules, votes and words."""

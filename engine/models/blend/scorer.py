@@ -1,0 +1,43 @@
+"""Runs the encoder, and gives each query's shortlist the blend's scores."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+
+from engine.arrays import Ints
+from engine.models.blend.model import Blend
+from engine.models.blend.rules import Rulebook
+from engine.models.blend.shortlists import Shortlister
+from engine.models.blend.traits import word_traits
+from engine.models.encoder.scorer import EncoderScorer
+from engine.models.scores import Queries, Result, Scores
+from engine.models.texts import Texts
+
+
+class BlendScorer:
+    def __init__(
+        self, blend: Blend, encoder: EncoderScorer, texts: Texts, cache_bytes: int
+    ) -> None:
+        self._blend, self.encoder, inputs = blend, encoder, encoder.inputs
+        self.kinds = blend.kinds(texts.relations)
+        self.shortlist = Shortlister(
+            inputs,
+            word_traits(texts.names, texts.descriptions),
+            Rulebook(inputs.by_direction, texts.identities.nodes),
+            blend.embeddings(inputs.adjacency, texts.identities.nodes, texts.relations),
+            cache_bytes,
+        )
+
+    def score(self, queries: Queries, digest: Callable[[Ints, Scores], Result]) -> Iterator[Result]:
+        return self.encoder.score(
+            queries, lambda batch, scores: digest(batch, self._blended(queries.take(batch), scores))
+        )
+
+    @torch.inference_mode()
+    def _blended(self, queries: Queries, scores: Scores) -> Scores:
+        listed, device = self.shortlist(queries, scores), self._blend.habits.device
+        inputs = listed.shares, listed.signals, self.kinds[queries.directions]
+        shares, odds = self._blend(*(torch.as_tensor(part, device=device) for part in inputs))
+        values = (shares.cpu().numpy() + listed.log_totals[:, None]).astype("f")
+        lacking = odds.sigmoid().sum(dim=1).clamp(min=1e-6).log().cpu().numpy()
+        return scores.replaced(listed.nodes, values)._replace(lacking=lacking)

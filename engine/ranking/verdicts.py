@@ -1,0 +1,34 @@
+"""Moves a calibration towards what reviewers have decided."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from engine.arrays import Floats, Mask, Triples
+from engine.graph.adjacency import both_directions, both_ways
+from engine.ranking.calibration import Calibration
+from engine.ranking.ranker import Ranker
+
+_STIFFNESS = 2.0  # about eight verdicts move a relation half way
+
+
+def heeding(fit: Calibration, ranker: Ranker, facts: Triples, accepted: Mask) -> Calibration:
+    """Shifts all log-odds, and each relation's. `ranker` must not see the accepted facts."""
+    chances, relations = np.zeros(2 * len(facts)), ranker.graph.relations
+    for answers in ranker.judge(both_ways(facts)):
+        chances[answers.query] = fit.probabilities(answers)
+    before, relation = logit(chances.reshape(2, -1).mean(axis=0).clip(1e-4)), facts[:, 1]
+
+    def cost(shifts: Floats) -> tuple[float, Floats]:
+        after = before + shifts[-1] + shifts[relation]
+        errors = expit(after) - accepted
+        loss = (np.logaddexp(0, after) - accepted * after).sum() + _STIFFNESS * shifts @ shifts / 2
+        gradient = np.append(np.bincount(relation, errors, relations), errors.sum())
+        return loss, gradient + _STIFFNESS * shifts
+
+    shifts = minimize(cost, np.zeros(relations + 1), method="L-BFGS-B", jac=True).x
+    offsets = np.array(fit.offsets)
+    offsets[both_directions(np.arange(relations))] += np.repeat(shifts[:-1] + shifts[-1], 2)
+    return replace(fit, offsets=offsets.round(5).tolist())
