@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.arrays import Ints
+from engine.devices import to_device
 from engine.kernels.messages import pass_messages
 from engine.models.encoder.config import EncoderConfig
 from engine.models.encoder.inputs import COUNT_CLASSES, NODE_FEATURES, EncoderInputs
@@ -79,7 +80,7 @@ class CountedBackground(nn.Module):
         wide = torch.ones_like(roles[:1]), roles, self.count_classes.repeat(1, slots)
         summary = pass_messages(*wide, profiles.entries, len(profiles.sizes))
         features = np.stack([inputs.node_features(int(query)) for query in queries], axis=1)
-        counted = self.counts(torch.as_tensor(features, device=roles.device))
+        counted = self.counts(to_device(features, roles.device))
         first = (self.norm(summary.view_as(counted)) + counted + self.query(asked)).flatten(0, 1)
         states = self.blend(first.relu()) + first
         return Background(

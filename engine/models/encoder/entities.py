@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.arrays import Floats, Ints
+from engine.devices import to_device
 from engine.kernels.frontier import FAN_CLASSES, Budget, Frontier
 from engine.kernels.messages import pass_messages
 from engine.models.encoder.background import Background, CountedBackground, propagated_background
@@ -62,7 +63,8 @@ class EntityNetwork(nn.Module):
 
     def condition(self, inputs: EncoderInputs, directions: Ints, relations: Tensor) -> Conditioned:
         """relations: [directions, slots, relation width], from the relation network."""
-        asked = relations[directions, np.arange(len(directions))]
+        slots = torch.arange(len(directions), device=relations.device)
+        asked = relations[_index(directions, relations.device), slots]
         messages = [project(relations) for project in self.projections]
         if self.config.counted:
             background = self.background(inputs, directions, relations, asked)
@@ -77,7 +79,8 @@ class EntityNetwork(nn.Module):
 
     def query_boundary(self, view: Conditioned, slots: Ints) -> Tensor:
         """[queries, width]. Eq. 1: only the head starts with anything, and it starts with r_q."""
-        return (self.start(view.asked) if self.config.counted else view.asked)[slots]
+        by_slot = self.start(view.asked) if self.config.counted else view.asked
+        return by_slot[_index(slots, by_slot.device)]
 
     def forward(
         self,
@@ -117,7 +120,7 @@ class EntityNetwork(nn.Module):
 
     def score(self, view: Conditioned, reached: Reached, context: Tensor | None = None) -> Tensor:
         """Eq. 3, for each reached row. `context` is a further input a query, as in eq. 9."""
-        by_query = self.read_query(view.asked)[reached.slots]
+        by_query = self.read_query(view.asked)[_index(reached.slots, view.asked.device)]
         by_query = by_query if context is None else by_query + context
         cells = _cells(view, reached.nodes, reached.slots[reached.queries])
         read_deviation = self.read_deviation if self.config.counted else self.read_state
@@ -129,13 +132,16 @@ class EntityNetwork(nn.Module):
         self, view: Conditioned, reached: Reached, context: Tensor | None = None
     ) -> Tensor:
         """[queries, nodes]"""
-        kinds = _index(view.background.kinds, view.scores.device)
+        kinds, slots, queries, nodes = (
+            _index(rows, view.scores.device)
+            for rows in (view.background.kinds, reached.slots, reached.queries, reached.nodes)
+        )
         if context is None:
-            scores = view.scores.index_select(0, kinds).T.contiguous()[reached.slots]
+            scores = view.scores.index_select(0, kinds).T.contiguous()[slots]
         else:
             hidden = self._background_hidden(view.background, view.asked).transpose(0, 1)
-            scores = self._read(hidden[reached.slots] + context[:, None]).index_select(1, kinds)
-        scores[reached.queries, reached.nodes] = self.score(view, reached, context)
+            scores = self._read(hidden[slots] + context[:, None]).index_select(1, kinds)
+        scores[queries, nodes] = self.score(view, reached, context)
         return scores
 
     def states(self, view: Conditioned, reached: Reached, nodes: Ints) -> Tensor:
@@ -144,7 +150,8 @@ class EntityNetwork(nn.Module):
         row_of[reached.queries, reached.nodes] = np.arange(len(reached.nodes))
         deviations = nn.functional.pad(reached.deviations, (0, 0, 0, 1))
         resting = view.background.states[_cells(view, nodes, reached.slots[:, None])]
-        return resting + deviations[np.take_along_axis(row_of, nodes, axis=1)]
+        rows = _index(np.take_along_axis(row_of, nodes, axis=1), resting.device)
+        return resting + deviations[rows]
 
     def _background_hidden(self, background: Background, asked: Tensor) -> Tensor:
         return self.read_state(background.states).unflatten(0, (-1, len(asked))) + self.read_query(
@@ -164,7 +171,7 @@ class EntityNetwork(nn.Module):
 
 
 def _index(rows: Ints, device: torch.device) -> Tensor:
-    return torch.as_tensor(rows, dtype=torch.int64, device=device)
+    return to_device(rows, device, torch.int64)
 
 
 def _cells(view: Conditioned, nodes: Ints, slots: Ints) -> Tensor:

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.arrays import Ints
+from engine.devices import to_device
 from engine.kernels.messages import pass_messages
 from engine.models.encoder.config import EncoderConfig
 from engine.models.encoder.inputs import (
@@ -35,11 +36,11 @@ class RelationNetwork(nn.Module):
         directions, slots, width = inputs.adjacency.directions, len(queries), self.kinds.shape[-1]
         if self.counted:
             features = np.stack([inputs.relation_features(int(query)) for query in queries], axis=1)
-            boundary = self.start(torch.as_tensor(features, device=self.kinds.device).flatten(0, 1))
+            boundary = self.start(to_device(features, self.kinds.device).flatten(0, 1))
             links, strengths = inputs.weighted_links, self.log_strengths.exp()
         else:
             boundary = self.kinds.new_zeros(directions * slots, width)
-            boundary[queries * slots + np.arange(slots)] = 1
+            boundary[to_device(queries * slots + np.arange(slots), boundary.device)] = 1
             links, strengths = inputs.paper_links, self.kinds.new_ones(1, width)
 
         states = boundary
