@@ -1,4 +1,3 @@
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -58,7 +57,7 @@ def test_the_kernel_is_a_sum_of_products(width, threshold, monkeypatch):
     factors = [torch.randn(rows, width, requires_grad=True) for rows in (9, 4, 3)]
     edges = Edges(*(rng.integers(0, rows, 200).astype(np.int32) for rows in (7, 9, 4, 3)))
     ours = pass_messages(*factors, edges, 8)
-    theirs = messages.sum_products_with_torch(torch.zeros(8, width), factors, edges)
+    theirs = messages.sum_with_torch(8, factors, edges, (0, 1, 2, 3))
     torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
     assert_same_gradients(ours, theirs, factors)
 
@@ -147,12 +146,3 @@ def test_a_hub_with_100_000_edges_stays_within_budget(shipped):
     ):
         assert len(scores.nodes) <= 6 * Budget().nodes
         assert np.isfinite(scores.of(0)).all()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_the_last_gpu_agrees_with_the_cpu(shipped):
-    device = torch.device("cuda", torch.cuda.device_count() - 1)
-    inputs, queries = EncoderInputs(random_graph(0)), Queries(np.arange(8), np.arange(8))
-    on_gpu = EncoderScorer(deepcopy(shipped).to(device), inputs, EXACT)
-    expected = all_scores(EncoderScorer(shipped, inputs, EXACT), queries)
-    np.testing.assert_allclose(all_scores(on_gpu, queries), expected, atol=1e-3)

@@ -1,27 +1,24 @@
 """Relational message passing as one differentiable operation."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import logging
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
 
+import numpy as np
 import torch
 from numba import njit
 from torch import Tensor
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Floats, Ints, slices
+from engine.kernels.edges import Edges as Edges
+from engine.kernels.edges import Roles
 from engine.kernels.simd import LANES, add_product
 from engine.kernels.threads import in_parallel, spare_cores
 
 _WORTH_SPLITTING = 1 << 22  # floats written
-_FLOATS_AT_ONCE = 1 << 25  # bounds the messages that an accelerator holds
-
-
-class Edges(NamedTuple):
-    """Parallel int32 arrays. Each picks a row of one operand of `pass_messages`."""
-
-    target: Ints
-    source: Ints
-    relation: Ints
-    scale: Ints
+_FLOATS_AT_ONCE = 1 << 25  # bounds the messages that torch's own operations hold
+_FORWARD = (0, 1, 2, 3)
 
 
 def pass_messages(
@@ -41,25 +38,64 @@ class _PassMessages(torch.autograd.Function):
     def forward(ctx: Any, edges: Edges, targets: int, *factors: Tensor) -> Tensor:
         ctx.edges = edges
         ctx.save_for_backward(*factors)
-        return _sum_products(targets, factors, edges)
+        return _sum_products(targets, factors, edges, _FORWARD)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
         gradients: list[Tensor | None] = [None, None]
         for position, factor in enumerate(ctx.saved_tensors):
-            factors, rows = list(ctx.saved_tensors), list(ctx.edges)
+            factors, roles = list(ctx.saved_tensors), list(_FORWARD)
             factors[position] = upstream[0]
-            rows[0], rows[position + 1] = rows[position + 1], rows[0]
+            roles[0], roles[position + 1] = roles[position + 1], roles[0]
             needed = ctx.needs_input_grad[position + 2]
-            gradients.append(_sum_products(len(factor), factors, rows) if needed else None)
+            gradients.append(
+                _sum_products(len(factor), factors, ctx.edges, tuple(roles)) if needed else None
+            )
         return tuple(gradients)
 
 
-def _sum_products(size: int, factors: Sequence[Tensor], rows: Sequence[Ints]) -> Tensor:
+def _sum_products(size: int, factors: Sequence[Tensor], edges: Edges, roles: Roles) -> Tensor:
+    plain = [factor.detach().contiguous() for factor in factors]
+    return kernel_for(plain[0].device)(size, plain, edges, roles)
+
+
+@cache
+def kernel_for(device: torch.device) -> Callable[[int, Sequence[Tensor], Edges, Roles], Tensor]:
+    if device.type == "cpu":
+        return sum_with_numba
+    return sum_with_triton if device.type == "cuda" and triton_runs_on(device) else sum_with_torch
+
+
+def triton_runs_on(device: torch.device) -> bool:
+    """Triton needs its package, a C compiler, Python's headers and a GPU that it supports."""
+    one_edge = Edges(*np.zeros((4, 1), np.int32))
+    try:
+        sum_with_triton(1, [torch.ones(1, 32, device=device)] * 3, one_edge, _FORWARD)
+    except Exception as error:  # each of those lacks raises a type of its own
+        logging.getLogger(__name__).info("Triton cannot run on %s: %r", device, error)
+        return False
+    return True
+
+
+def sum_with_triton(size: int, factors: Sequence[Tensor], edges: Edges, roles: Roles) -> Tensor:
+    from engine.kernels.triton_sums import sum_products
+
+    return sum_products(factors, edges.sorted_on(factors[0].device, roles, size))
+
+
+def sum_with_torch(size: int, factors: Sequence[Tensor], edges: Edges, roles: Roles) -> Tensor:
     out = factors[0].new_zeros(size, factors[0].shape[1])
-    if out.device.type != "cpu":
-        return sum_products_with_torch(out, factors, rows)
-    arrays = [out.numpy(), *(factor.detach().contiguous().numpy() for factor in factors)]
+    rows = edges.on(out.device)
+    for part in slices(len(edges.target), max(1, _FLOATS_AT_ONCE // out.shape[1])):
+        o, i, j, k = (rows[role][part] for role in roles)
+        # Unlike index_add_, this sorts before it sums on CUDA, so results repeat.
+        out.index_put_((o,), factors[0][i] * factors[1][j] * factors[2][k], accumulate=True)
+    return out
+
+
+def sum_with_numba(size: int, factors: Sequence[Tensor], edges: Edges, roles: Roles) -> Tensor:
+    out, rows = factors[0].new_zeros(size, factors[0].shape[1]), [edges[role] for role in roles]
+    arrays = [out.numpy(), *(factor.numpy() for factor in factors)]
     parts = spare_cores() if len(rows[0]) * out.shape[1] > _WORTH_SPLITTING else 1
 
     def fill(part: int) -> None:
@@ -67,16 +103,6 @@ def _sum_products(size: int, factors: Sequence[Tensor], rows: Sequence[Ints]) ->
         _sum_into(*arrays, *rows, size * part // parts, size * (part + 1) // parts)
 
     list((in_parallel if parts > 1 else map)(fill, range(parts)))
-    return out
-
-
-def sum_products_with_torch(out: Tensor, factors: Sequence[Tensor], rows: Sequence[Ints]) -> Tensor:
-    """The same sum from torch's own operations, on whichever device holds `out`."""
-    step = max(1, _FLOATS_AT_ONCE // out.shape[1])
-    for start in range(0, len(rows[0]), step):
-        o, i, j, k = (torch.as_tensor(r[start : start + step], device=out.device) for r in rows)
-        # Unlike index_add_, this sorts before it sums on CUDA, so results repeat.
-        out.index_put_((o,), factors[0][i] * factors[1][j] * factors[2][k], accumulate=True)
     return out
 
 

@@ -1,0 +1,57 @@
+"""The index arrays of message passing, and their copies on a device."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from engine.arrays import Ints
+from engine.devices import to_device
+
+Roles = tuple[int, ...]  # which of the four arrays picks the output's row, and then each factor's
+
+
+class SortedEdges(NamedTuple):
+    owners: Tensor  # [edges] the output row of each, ascending
+    offsets: Tensor  # [rows + 1] int64, each output row's edges
+    picks: Sequence[Tensor]  # a factor: [edges] its row
+
+
+class _Arrays(NamedTuple):
+    target: Ints
+    source: Ints
+    relation: Ints
+    scale: Ints
+
+
+class Edges(_Arrays):
+    """Parallel int32 arrays. Each picks a row of one operand of `pass_messages`.
+
+    Copies on a device last as long as this object does, so the arrays must not change.
+    """
+
+    def on(self, device: torch.device) -> list[Tensor]:
+        if device not in self._uploaded:
+            self._uploaded[device] = [to_device(rows, device) for rows in self]
+        return self._uploaded[device]
+
+    def sorted_on(self, device: torch.device, roles: Roles, rows: int) -> SortedEdges:
+        """Sorted by the device, with no step whose result the host has to wait for."""
+        key = device, roles, rows
+        if key not in self._sorted:
+            owners, *picks = (self.on(device)[role] for role in roles)
+            owners, order = owners.sort(stable=True)
+            each = torch.arange(rows + 1, dtype=owners.dtype, device=device)
+            offsets = torch.searchsorted(owners, each)
+            self._sorted[key] = SortedEdges(owners, offsets, [pick[order] for pick in picks])
+        return self._sorted[key]
+
+    @cached_property
+    def _uploaded(self) -> dict[torch.device, list[Tensor]]:
+        return {}
+
+    @cached_property
+    def _sorted(self) -> dict[tuple[torch.device, Roles, int], SortedEdges]:
+        return {}

@@ -1,0 +1,148 @@
+"""What message passing must do on any device, judged by the CPU's kernel.
+
+Triton picks its interpreter when it is first imported, so `python -m tests.device_checks` runs
+these in a process of their own, on CPU tensors. `test_gpu` also runs them on each real GPU.
+"""
+
+import tempfile
+from copy import deepcopy
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+import torch
+
+from engine.kernels import messages
+from engine.kernels.edges import Edges
+from engine.kernels.frontier import EXACT
+from engine.kernels.messages import pass_messages, sum_with_numba, sum_with_torch, sum_with_triton
+from engine.models.encoder.config import PRESETS
+from engine.models.encoder.inputs import EncoderInputs
+from engine.models.encoder.model import Encoder
+from tests.graphs import random_graph
+
+CPU = torch.device("cpu")
+
+
+def using(kernel):
+    return patch.object(messages, "kernel_for", lambda _: kernel)
+
+
+def problem(degrees, width, rows=(5, 3, 2)):
+    """Shuffled edges that give each output row its degree, and factors for them."""
+    rng = np.random.default_rng(width)
+    target = rng.permutation(np.repeat(np.arange(len(degrees)), degrees))
+    picks = (rng.integers(0, size, len(target)) for size in rows)
+    factors = [torch.from_numpy(rng.standard_normal((size, width), np.float32)) for size in rows]
+    return factors, Edges(*(array.astype(np.int32) for array in (target, *picks)))
+
+
+def with_gradients(out, inputs):
+    weights = torch.randn(out.shape[::-1], generator=torch.Generator().manual_seed(0))
+    upstream = weights.to(out.device).T  # not contiguous
+    gradients = torch.autograd.grad(out, inputs, upstream, materialize_grads=True)
+    return [tensor.detach().cpu() for tensor in (out, *gradients)]
+
+
+def sums(kernel, device, factors, edges, targets):
+    inputs = [factor.detach().to(device).requires_grad_() for factor in factors]
+    with using(kernel):
+        out = pass_messages(*inputs, edges, targets)
+        assert out.device == device
+        return with_gradients(out, inputs)
+
+
+def assert_all_close(ours, theirs, tolerance):
+    for one, other in zip(ours, theirs, strict=True):
+        largest = np.abs(other.numpy()).max(initial=1)
+        torch.testing.assert_close(one, other, rtol=0, atol=tolerance * float(largest))
+
+
+def assert_agrees(device, degrees, width, rows=(5, 3, 2)):
+    case = *problem(degrees, width, rows), len(degrees)
+    expected = sums(sum_with_numba, CPU, *case)
+    for kernel in (sum_with_triton, sum_with_torch):
+        assert_all_close(sums(kernel, device, *case), expected, 1e-4)
+
+
+def any_width(device):
+    for width in (1, 32, 37, 96, *([1000, 4099] if device != CPU else [])):
+        assert_agrees(device, [3, 0, 17, 1, 0], width)
+
+
+def nothing_to_sum(device):
+    assert_agrees(device, [0, 0], 32)
+    assert_agrees(device, np.empty(0, int), 32, rows=(0, 0, 0))
+
+
+def rows_that_end_around_a_piece(device):
+    assert_agrees(device, [256, 1, 255, 257, 0, 513], 32, rows=(2, 1, 2))
+
+
+def a_hub(device):
+    """With more pieces than one step adds up. Small integers make the sum exact."""
+    factors, edges = problem([3, 4500 if device == CPU else 100_000, 2], 33)
+    whole = [factor.round() for factor in factors]
+    with using(sum_with_triton):
+        ours = pass_messages(*(factor.to(device) for factor in whole), edges, 3)
+    assert torch.equal(ours.cpu(), pass_messages(*whole, edges, 3))
+
+
+def a_row_repeats_to_the_bit_in_any_batch(device):
+    factors, edges = problem([77, 300], 32)
+    alone = Edges(*(rows[edges.target == 1] for rows in edges))
+    with using(sum_with_triton):
+        one, other = (
+            pass_messages(*(factor.to(device) for factor in factors), some, 2)
+            for some in (edges, alone)
+        )
+    assert torch.equal(one[1], other[1])
+
+
+def a_table_past_two_billion_floats(device):
+    rows, ones = 2**26 + 1, torch.ones(1, 32, device=device)
+    last, first = np.array([rows - 1], np.int32), np.zeros(1, np.int32)
+    with tempfile.NamedTemporaryFile() as sparse, using(sum_with_triton):
+        if device == CPU:  # only the page that is touched takes any room
+            table = torch.from_file(sparse.name, shared=True, size=rows * 32).view(rows, 32)
+        else:
+            table = pass_messages(ones, ones, ones, Edges(last, first, first, first), rows)
+            assert table[-1].sum() == 32
+        table[-1] = torch.arange(32)
+        out = pass_messages(table, ones, ones, Edges(first, last, first, first), 1)
+    assert out.tolist() == [list(range(32))]
+
+
+def the_whole_encoder(device):
+    small = device == CPU
+    for config in [PRESETS["default"]] if small else PRESETS.values():
+        torch.manual_seed(0)
+        encoder = Encoder(replace(config, layers=2, relation_layers=1) if small else config)
+        if small:  # their gradient takes 144 programs a layer, which the interpreter runs in turn
+            encoder.entities.fan_exponents.requires_grad_(False)
+        inputs = EncoderInputs(random_graph(0, 6, 1, 8) if small else random_graph(0))
+        found = []
+        for kernel, where in ((sum_with_triton, device), (sum_with_numba, CPU)):
+            model = deepcopy(encoder).to(where)
+            with using(kernel):
+                view = model.condition(inputs, np.array([1]))
+                scores = model(view, np.array([0, 5]), np.array([0, 0]), EXACT)
+                learnt = [weight for weight in model.parameters() if weight.requires_grad]
+                found.append(with_gradients(scores, learnt))
+        assert_all_close(*found, 1e-3)
+
+
+CHECKS = [
+    any_width,
+    nothing_to_sum,
+    rows_that_end_around_a_piece,
+    a_hub,
+    a_row_repeats_to_the_bit_in_any_batch,
+    a_table_past_two_billion_floats,
+    the_whole_encoder,
+]
+
+if __name__ == "__main__":
+    assert messages.triton_runs_on(CPU)
+    for check in CHECKS:
+        check(CPU)
