@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, Mask, Triples, scramble
+from engine.arrays import Floats, Ints, Triples, scramble
 from engine.graph.adjacency import Adjacency, both_ways, relation_of
+
+_WORK, _NODES_A_DIRECTION, _FEWEST_DIRECTIONS = 24_000_000, 20, 16
+_FACTS_COMPARED = 500_000
 
 
 class Identities(NamedTuple):
@@ -18,6 +21,12 @@ class Identities(NamedTuple):
 class Split(NamedTuple):
     visible: Triples
     hidden: Triples
+
+    def connected(self) -> "Split":
+        """Without hiding a node's last edges. A model fitted on that would learn to look for its
+        answers among nodes with none, which the whole graph hardly has."""
+        sound = np.isin(self.hidden[:, ::2], self.visible[:, ::2]).all(axis=1)
+        return Split(np.concatenate([self.visible, self.hidden[~sound]]), self.hidden[sound])
 
     def graphs(self, whole: Adjacency) -> tuple[Adjacency, Adjacency]:
         return whole.with_only(self.visible), whole.with_only(self.hidden)
@@ -52,9 +61,21 @@ def hide_as_if_missing(facts: Triples, identities: Identities, share: float, see
     """
     pairs, relations = identities.nodes[facts[:, ::2]], identities.relations[facts[:, 1]]
     alone = np.column_stack([pairs[:, 0], scramble(pairs[:, 1] + relations).view(np.int64)])
-    mirrored = _mirrored_relations(facts)[facts[:, 1]]
+    some = facts[pair_draws(pairs, 1) * len(facts) < _FACTS_COMPARED]
+    mirrored = np.isin(facts[:, 1], _mirrored_relations(some))
     hidden = pair_draws(np.where(mirrored[:, None], pairs, alone), seed) < share
     return Split(facts[~hidden], facts[hidden])
+
+
+def affordable_directions(hidden: Adjacency) -> Ints:
+    """Those to ask for when fitting: all, or on a vast graph a sample that favours common ones.
+
+    A model's first query of a direction costs a pass over all nodes and all directions.
+    """
+    most = max(_FEWEST_DIRECTIONS, _WORK // (hidden.nodes + _NODES_A_DIRECTION * hidden.directions))
+    sizes = np.bincount(hidden.run_direction, hidden.run_sizes(), hidden.directions)
+    draws = scramble(relation_of(np.arange(hidden.directions))) / 2.0**64
+    return np.sort(np.argsort(draws / (sizes + 1e-9), kind="stable")[:most])
 
 
 def pair_draws(pairs: Ints, seed: int) -> Floats:
@@ -65,7 +86,7 @@ def pair_draws(pairs: Ints, seed: int) -> Floats:
     )
 
 
-def _mirrored_relations(facts: Triples) -> Mask:
+def _mirrored_relations(facts: Triples) -> Ints:
     from scipy.sparse import csr_array
 
     head, direction, tail = both_ways(facts).astype(np.int64).T
@@ -75,4 +96,4 @@ def _mirrored_relations(facts: Triples) -> Mask:
     always = (twins.row != twins.col) & (
         twins.data >= 0.95 * np.maximum(sizes[twins.row], sizes[twins.col])
     )
-    return np.isin(np.arange(facts[:, 1].max() + 1), relation_of(twins.row[always]))
+    return relation_of(twins.row[always])

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 from torch import Tensor
 
-from engine.graph.adjacency import Adjacency
-from engine.graph.splits import hide_as_if_missing
+from engine.graph.adjacency import Adjacency, relation_of
+from engine.graph.splits import affordable_directions, hide_as_if_missing
 from engine.home import GraphHome
 from engine.models.blend.cascade import Cascade
 from engine.models.blend.model import Blend
@@ -95,11 +95,13 @@ class Auto(Model):
         with self._reporter.task("Fitting to hidden edges", rounds) as advance:
             for turn in range(rounds):
                 seed = _FIRST_SEED + _MOST_ROUNDS * self.choice.seed + turn
-                split = hide_as_if_missing(facts, own.identities, MISSING_SHARE, seed)
+                split = hide_as_if_missing(facts, own.identities, MISSING_SHARE, seed).connected()
                 visible, hidden = split.graphs(graph)
                 if visible.edges and hidden.edges:
                     scorer = pupil.blend_scorer(EncoderInputs(visible), lambda: own)
-                    queries = queries_for(hidden, own.identities.nodes, _QUERIES // rounds)
+                    relations = relation_of(affordable_directions(hidden))
+                    asked = split.hidden[np.isin(split.hidden[:, 1], relations)]
+                    queries = queries_for(asked, own.identities.nodes, _QUERIES // rounds)
                     parts.append(lessons_from(scorer, queries, hidden))
                 advance(1)
         return adapt(pupil.network, Lessons.joined(parts), self.choice.seed) if parts else {}

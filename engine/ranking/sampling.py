@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.graph.adjacency import Adjacency
-from engine.graph.splits import pair_draws
+from engine.graph.splits import affordable_directions, pair_draws
 from engine.models.scores import Queries
 from engine.ranking.prior import Prior, default_queries
 
@@ -25,9 +25,10 @@ def sampled_queries(
 
     `share` scales the size of the sample.
     """
-    queries, missing = prior.most_promising(
-        range(hidden.directions), default_queries(prior.graph.edges)
-    )
+    directions = affordable_directions(hidden)
+    part = hidden.run_sizes()[np.isin(hidden.run_direction, directions)].sum() / (2 * hidden.edges)
+    count = int(part * default_queries(prior.graph.edges)) + 1
+    queries, missing = prior.most_promising(directions.tolist(), count)
     fruitful, appeal = hidden.answer_counts(*queries) > 0, np.sqrt(missing)
     chance = np.where(
         fruitful, FRUITFUL_QUERIES / (fruitful.sum() + 1), _BARREN_QUERIES * appeal / appeal.sum()

@@ -1,6 +1,7 @@
 """What the blend is trained to do: put hidden edges first, and say whether there are any."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from functools import partial
 from typing import NamedTuple
 
@@ -8,16 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torch.optim import Adam
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Floats, Ints, Triples
 from engine.graph.adjacency import Adjacency, both_ways
 from engine.graph.splits import pair_draws
+from engine.kernels.threads import in_parallel
 from engine.models.blend.model import Blend
 from engine.models.blend.scorer import BlendScorer
 from engine.models.scores import Queries, Scores
 from engine.training.loop import Objective
 
 _BATCH, _EPOCHS = 128, 8
+_ADAPTING_BATCH, _ADAPTING_EPOCHS, _ADAPTING_RATE = 64, 6, 4e-3
 _SAY_OF_ODDS = 0.3
 
 
@@ -42,9 +46,8 @@ class Lessons(NamedTuple):
         return Lessons._make(column.to(device) for column in self)
 
 
-def queries_for(hidden: Adjacency, identities: Ints, most: int) -> Queries:
+def queries_for(facts: Triples, identities: Ints, most: int) -> Queries:
     """Those behind some hidden edges: nearly the same ones after a small change to the graph."""
-    facts = hidden.facts()
     order = np.argsort(pair_draws(identities[facts[:, ::2]], 0), kind="stable")
     asked = np.unique(both_ways(facts[order[: most // 2]])[:, :2], axis=0)
     return Queries(asked[:, 0], asked[:, 1])
@@ -84,7 +87,32 @@ def objectives(blend: Blend, lessons: Lessons, seed: int) -> list[Objective]:
 
 
 def adapt(blend: Blend, lessons: Lessons, seed: int) -> dict[str, Tensor]:
-    return {}
+    """The weights after a short fit, or none if it loses on the lessons that it was kept from.
+
+    Only the ranking's last layer moves: few lessons can fit no more, and say nothing of odds.
+    """
+    rng, lessons = np.random.default_rng(seed), lessons.to(blend.habits.device)
+    checks, taught = map(
+        lessons.take, np.split(rng.permutation(len(lessons.kinds)), [len(lessons.kinds) // 5])
+    )
+    steps = _ADAPTING_EPOCHS * len(taught.kinds) // _ADAPTING_BATCH
+    if not steps:
+        return {}
+
+    def fit(pupil: Blend) -> dict[str, Tensor]:
+        before = reciprocal_ranks(pupil.requires_grad_(False), checks).mean()
+        moving = [pupil.out.weight, pupil.direct.weight, pupil.habits]
+        optimizer = Adam([value.requires_grad_() for value in moving], _ADAPTING_RATE)
+        for step in range(steps):
+            optimizer.param_groups[0]["lr"] = _ADAPTING_RATE * (1 - step / steps)
+            optimizer.zero_grad()
+            rows = rng.integers(len(taught.kinds), size=_ADAPTING_BATCH)
+            loss(pupil, taught.take(rows)).backward()
+            optimizer.step()
+        wins = reciprocal_ranks(pupil, checks).mean() > before
+        return {name: value.cpu() for name, value in pupil.state_dict().items() if wins}
+
+    return next(in_parallel(fit, [deepcopy(blend)]))  # on one core, so that every machine agrees
 
 
 def loss(blend: Blend, lessons: Lessons) -> Tensor:

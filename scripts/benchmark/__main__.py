@@ -6,12 +6,35 @@ Usage: python -m scripts.benchmark DATA [SUITE...] [--peer COMMAND]
 import argparse
 from pathlib import Path
 
-from scripts.benchmark import completion, engram, faults, gcr, krlm, ranking, server, store
+from scripts.benchmark import (
+    completion,
+    engram,
+    faults,
+    gcr,
+    krlm,
+    machine,
+    ranking,
+    scale,
+    server,
+    store,
+    trust,
+)
 from scripts.benchmark.bench import Bench
 
 SUITES = {
     "accuracy": ranking.accuracy,
     "throughput": ranking.throughput,
+    "budget": ranking.budget,
+    "trained": ranking.trained,
+    "effort": ranking.effort,
+    "beside-peer": trust.beside_peer,
+    "calibration": trust.calibration,
+    "features": scale.features,
+    "growth": scale.growth,
+    "many-types": scale.many_types,
+    "limits": machine.limits,
+    "threads": machine.threads,
+    "training-step": machine.training_step,
     "coverage": completion.coverage,
     "complete": completion.complete,
     "latency": completion.latency,
@@ -36,7 +59,9 @@ SUITES = {
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="the benchmark folders")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
-parser.add_argument("--peer", help="given a folder, ranks some of it and prints {queries, seconds}")
+parser.add_argument(
+    "--peer", help="a program to set beside ours; docs/benchmarks.md says what it is given"
+)
 parser.add_argument("--control", action="append", default=[], help="a model to set beside KRLM")
 arguments = parser.parse_args()
 with Bench(arguments.data, arguments.peer, arguments.control) as bench:

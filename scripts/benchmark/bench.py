@@ -2,15 +2,24 @@
 
 import json
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+import numpy as np
+import psutil
+import pyarrow as pa
+from pyarrow import parquet
 
 from engine import Engine
+from engine.arrays import Triples
+from engine.files.datasets import read_benchmark, text_files
 
 
 class Bench:
@@ -36,12 +45,54 @@ class Bench:
             for path in self.data.glob(f"{kind}/{name}")
         )
 
+    def sampled(self, folder: Path, count: int) -> Path:
+        """A copy that asks for only a seeded few of the test triples, and filters as before."""
+        data = read_benchmark(folder)
+        nodes = text_files(folder, data.relations)[0]
+        targets = np.random.default_rng(0).permutation(data.targets)
+        copy = self.scratch / f"{folder.name}-{count}"
+        tables = {"train": data.graph, "test": targets[:count]}
+        tables["valid"] = np.concatenate([targets[count:], data.other_truths])
+        write_tables(copy, data.keys, data.relations, tables)
+        if nodes:
+            shutil.copy(nodes, copy)
+        return copy
+
+    def ask_peer(self, work: str, *folders: Path) -> list[dict[str, float]]:
+        """For each folder: `queries`, `seconds`, `a_second`, and if it ranked them, `mrr`."""
+        printed = subprocess.check_output([*shlex.split(self.peer), work, *folders], text=True)
+        rows = map(json.loads, printed.splitlines()[-len(folders) :])
+        return [row | {"a_second": row["queries"] / row["seconds"]} for row in rows]
+
     def loaded(self, *paths: Path) -> Engine:
         """An engine on a database that holds only these files."""
-        engine = Engine()
-        engine.cypher("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS", write=True)
+        engine = self.emptied()
         engine.load(*paths)
         return engine
+
+    def emptied(self) -> Engine:
+        """A new database is far quicker to get than a large one is to delete."""
+        Engine().servers.stop()
+        shutil.rmtree(self.scratch / "servers")
+        return Engine()
+
+    def example(self, name: str) -> list[Path]:
+        return sorted((self.data / "neo4j" / name).iterdir())
+
+
+def write_tables(
+    folder: Path, keys: Sequence[str], relations: Sequence[str], tables: dict[str, Triples]
+) -> None:
+    folder.mkdir(exist_ok=True)
+    nodes, names = pa.array(keys), pa.array(relations)
+    for name, facts in tables.items():
+        head, relation, tail = facts.T
+        columns = {
+            "head": nodes.take(head),
+            "relation": names.take(relation),
+            "tail": nodes.take(tail),
+        }
+        parquet.write_table(pa.table(columns), folder / f"{name}.parquet")
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -57,6 +108,22 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 def command(*arguments: str) -> str:
     program = Path(sys.executable).with_name("engine")
     return subprocess.run([program, *arguments], check=True, capture_output=True, text=True).stdout
+
+
+def measured(*arguments: object) -> dict[str, Any]:
+    """A command's time, its peak resident memory, and what it said of its run."""
+    program, started = Path(sys.executable).with_name("engine"), time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen([program, *map(str, arguments)], stdout=log, stderr=log)
+        watched, peak = psutil.Process(process.pid), 0
+        while process.poll() is None:
+            peak = max(peak, watched.memory_info().rss)
+            time.sleep(0.02)
+        log.seek(0)
+        lines = log.read().splitlines()
+    assert process.returncode == 0, lines[-5:]
+    said = [line for line in lines if line.startswith(("Scoring", "Run "))]
+    return {"seconds": time.perf_counter() - started, "gigabytes": peak / 1e9, "said": said}
 
 
 def report(measure: str, **figures: object) -> None:

@@ -30,10 +30,9 @@ def few_shot(bench: Bench) -> None:
         folder = bench.data / "fewshot" / name
         trained = Engine().train(replace(options, datasets=[folder]), model=ENGRAM)
         report(f"{name} training", seconds=trained.seconds, parameters=trained.parameters)
-        for model in ("engram", "structure"):
-            for shots in (1, 3):
-                result = Engine().evaluate(folder, shots=shots, model=ModelChoice(model))
-                report(f"{name} {model} {shots}-shot", **vars(result))
+        for model, shots in (("engram", 1), ("engram", 3), ("structure", 3), ("auto", 3)):
+            result = Engine().evaluate(folder, shots=shots, model=ModelChoice(model))
+            report(f"{name} {model} {shots}-shot", **vars(result))
 
 
 def ablations(bench: Bench) -> None:

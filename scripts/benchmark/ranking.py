@@ -1,11 +1,8 @@
-"""Accuracy and throughput of zero-shot ranking, on whole test sets."""
+"""Accuracy and throughput of ranking, on whole test sets."""
 
-import json
-import shlex
-import subprocess
 from statistics import mean
 
-from engine import Engine
+from engine import Engine, ModelChoice, Training
 from scripts.benchmark.bench import Bench, report
 
 FAMILIES = {
@@ -15,28 +12,72 @@ FAMILIES = {
         *(f"{parent}-{n}" for parent in ("fb", "nl", "wk") for n in (25, 50, 75, 100)),
     ],
 }
-LARGE = ("fb15k-237", "codex-m", "wn18rr", "amazon-beauty")
+LARGE = {"fb15k-237": 16, "codex-m": 16, "wn18rr": 16, "amazon-beauty": 32}  # triples for the peer
+MODELS = {name: ModelChoice(name) for name in ("structure", "auto")}
+TRAINING_MINUTES = 3
 
 
 def accuracy(bench: Bench) -> None:
+    _warm_up(bench)
     for family, names in FAMILIES.items():
-        results = [Engine().evaluate(bench.folder(name)) for name in names]
-        for name, result in zip(names, results, strict=True):
-            report(name, **vars(result))
-        report(
-            family, mrr=mean(r.mrr for r in results), hits_at_10=mean(r.hits_at_10 for r in results)
-        )
+        folders = [bench.folder(name) for name in names]
+        for model, choice in MODELS.items():
+            results = [Engine().evaluate(folder, model=choice) for folder in folders]
+            for name, result in zip(names, results, strict=True):
+                report(f"{name} {model}", mrr=result.mrr, a_second=result.queries / result.seconds)
+            report(
+                f"{family} {model}",
+                mrr=mean(one.mrr for one in results),
+                hits_at_10=mean(one.hits_at_10 for one in results),
+                seconds_a_query=mean(one.seconds / one.queries for one in results),
+            )
+        if bench.peer:
+            theirs = bench.ask_peer("rank", *(bench.sampled(folder, 16) for folder in folders))
+            report(f"{family} peer", seconds_a_query=mean(1 / one["a_second"] for one in theirs))
 
 
 def throughput(bench: Bench) -> None:
-    """Our time includes all preparation after reading the files, and the ranking."""
+    """Our time includes all preparation and fitting after reading the files, and the ranking."""
+    _warm_up(bench)
+    for name, few in LARGE.items():
+        folder = bench.folder(name)
+        theirs = bench.ask_peer("rank", bench.sampled(folder, few))[0] if bench.peer else {}
+        for model, choice in MODELS.items():
+            result = Engine().evaluate(folder, model=choice)
+            ours = result.queries / result.seconds
+            ratio = ours / theirs["a_second"] if theirs else None
+            report(f"{name} {model}", **vars(result), a_second=ours, ratio=ratio, peer=theirs)
+
+
+def budget(bench: Bench) -> None:
+    """What the propagation budget costs in accuracy, on the same triples."""
+    for name in list(LARGE)[:3]:
+        results = (
+            Engine().evaluate(bench.folder(name), sample=500, model=ModelChoice("structure", exact))
+            for exact in (False, True)
+        )
+        report(
+            name, **{name: one.mrr for name, one in zip(("budget", "exact"), results, strict=True)}
+        )
+
+
+def trained(bench: Bench) -> None:
+    for name in ("fb15k-237", "wn18rr", "codex-m", "codex-s"):
+        folder = bench.folder(name)
+        options = Training(TRAINING_MINUTES, datasets=[folder], name="trained")
+        took = Engine().train(options, model=MODELS["auto"]).seconds
+        result = Engine().evaluate(folder, model=ModelChoice("trained"))
+        report(f"{name} trained", training=took, **vars(result))
+
+
+def effort(bench: Bench) -> None:
+    for name in ("fb-v2", "nell-v3", "wn-v3", "wk-50"):
+        for level in ("normal", "high"):
+            result = Engine().evaluate(
+                bench.folder(name), sample=150, model=ModelChoice(effort=level)
+            )
+            report(f"{name} {level}", **vars(result))
+
+
+def _warm_up(bench: Bench) -> None:
     Engine().evaluate(bench.folder("fb-v1"), sample=1)  # loads the compiled kernels
-    for name in LARGE:
-        result = Engine().evaluate(bench.folder(name))
-        ours, versus = result.queries / result.seconds, {}
-        if bench.peer:
-            printed = subprocess.check_output([*shlex.split(bench.peer), bench.folder(name)])
-            timing = json.loads(printed.splitlines()[-1])
-            theirs = timing["queries"] / timing["seconds"]
-            versus = {"peer_a_second": theirs, "ratio": ours / theirs}
-        report(name, **vars(result), a_second=ours, **versus)

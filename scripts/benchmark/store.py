@@ -6,11 +6,13 @@ from engine import Engine
 from engine.arrays import slices
 from engine.pipelines.context import anchors_of
 from engine.store import candidates
-from engine.store.candidates import Rows, Stamp, Tally
+from engine.store.candidates import Tally
 from engine.store.database import Database
+from engine.store.differences import Stamp, Wanted, plan_changes
 from scripts.benchmark.bench import Bench, command, report, seconds
 
 CANDIDATES = 100_000
+SENTENCE = "Ada -[KNOWS]-> Bo <-[KNOWS]- Cy: of 200 sampled pairs joined this way, 80 have KNOWS."
 ROW_AN_EDGE = "MATCH (a)-[r]->(b) RETURN a.key, type(r), b.key"
 PLAIN_MERGE = """
 UNWIND $rows AS row
@@ -40,31 +42,24 @@ def _read_rows(database: Database) -> None:
 
 def _write(engine: Engine, database: Database) -> None:
     snapshot, rng = engine.snapshot(), np.random.default_rng(0)
-    anchors, stamp = anchors_of(snapshot), Stamp("default", "ledger", "run")
+    anchors, stamp = anchors_of(snapshot), Stamp("default", "ledger", "run", "auto")
     facts = snapshot.adjacency.facts()[rng.choice(snapshot.adjacency.edges, CANDIDATES)]
     facts[:, 2] = rng.permutation(facts[:, 2])  # new pairs, with hubs as common as in real ones
     facts = np.unique(facts, axis=0)
     ranks, probabilities = np.ones(len(facts), int), rng.random(len(facts)).round(4)
 
-    def rows() -> Rows:
-        return Rows.of(
-            "default",
-            anchors,
-            snapshot.relations,
-            facts,
-            ranks,
-            probabilities,
-            probabilities,
-            np.full(len(facts), "structure", object),
-        )
+    evidence = [[SENTENCE] * 2] * len(facts)
+    wanted = Wanted(facts, ranks, probabilities, probabilities, evidence, 0 * ranks)
 
     def ours() -> None:
-        existing = candidates.read_existing(database, anchors, stamp)
-        plan = candidates.plan(rows(), existing, np.ones(len(existing.edges), bool))
+        plan = plan_changes(
+            database, snapshot, anchors, wanted, stamp, lambda rows: rows.heads >= -1
+        )
         candidates.apply(database, anchors, plan, stamp, Tally(), lambda _: None)
 
+    rows = wanted.rows(snapshot, stamp)
     keys = (snapshot.nodes.texts("key", facts[:, end]) for end in (0, 2))
-    shared = vars(stamp) | {"model": "structure", "rank": 1, "evidence": [], "format": 1}
+    shared = vars(stamp) | {"rank": 1, "evidence": evidence[0], "format": 1}
     maps = [
         {
             "head": head,
@@ -73,7 +68,7 @@ def _write(engine: Engine, database: Database) -> None:
             "properties": shared | {"relation": relation, "score": p, "probability": p},
         }
         for head, tail, id_, relation, p in zip(
-            *keys, rows().ids, rows().relations, probabilities.tolist(), strict=True
+            *keys, rows.ids, rows.relations, probabilities.tolist(), strict=True
         )
     ]
 

@@ -8,8 +8,9 @@ import torch
 from cachetools import LRUCache
 
 from engine.arrays import Ints, groups, offsets_of
+from engine.devices import batch_bytes
 from engine.kernels.frontier import Budget
-from engine.kernels.threads import in_parallel
+from engine.kernels.threads import in_parallel, spare_cores
 from engine.models.encoder.entities import Conditioned
 from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.model import Encoder
@@ -33,6 +34,12 @@ class EncoderScorer:
         self._batch = max(
             1, min(_ROWS_A_BATCH // max(spend.nodes, 64), _EDGES_A_BATCH // (spend.edges + 1))
         )
+        if (device := next(encoder.parameters()).device).type == "cuda":
+            rows = min(graph.nodes, 1 + config.layers * spend.nodes)
+            a_query = 4 * config.width * (5 * rows + 8 * spend.nodes) + 64 * spend.edges + 1
+            self._batch = max(
+                1, min(_QUERIES_A_TASK, batch_bytes(device, spare_cores()) // a_query)
+            )
         kinds = len(inputs.profiles.sizes) if config.counted else graph.nodes * config.layers
         cells = kinds + graph.directions * config.layers
         self._slots = max(1, _CELLS_A_TASK // (cells + graph.nodes // config.width + 1))

@@ -44,6 +44,7 @@ def train_auto(trainer: Trainer, graph: Adjacency, texts: Texts) -> Trained:
     # A user's graph keeps back all that calibration will hide. A data set is never calibrated.
     share = min(MISSING_SHARE, wanted / graph.edges / 2) if options.datasets else MISSING_SHARE
     split = hide_as_if_missing(graph.facts(), texts.identities, share, first_seed(choice.seed))
+    split = split.connected() if options.datasets else split
     visible, hidden = split.graphs(graph)
     if not (visible.edges and hidden.edges):
         raise InputError("The graph is too small to train on; load more of it first.")
@@ -69,7 +70,7 @@ def train_auto(trainer: Trainer, graph: Adjacency, texts: Texts) -> Trained:
     structural = EncoderScorer(encoder, EncoderInputs(visible), Budget(), room)
     scorer = BlendScorer(blend, structural, texts, room)
     with trainer.reporter.task("Gathering examples", 1):
-        queries = queries_for(hidden, texts.identities.nodes, wanted)
+        queries = queries_for(split.hidden, texts.identities.nodes, wanted)
         parts = [lessons_from(scorer, queries, hidden)]
         if not options.datasets:
             parts.append(sampled_lessons(scorer, texts, hidden, wanted / _MOST_LESSONS))

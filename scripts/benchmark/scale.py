@@ -1,0 +1,113 @@
+"""Every feature through the command line and through Python, on generated power-law graphs."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from engine import Completion, Engine, ModelChoice, Training
+from scripts.benchmark.bench import Bench, measured, report, seconds, write_tables
+
+QUERIES, STEPS, SAMPLE = 5000, 20, 200
+QUESTION = "What is the link 0 of node 500?"
+
+
+def power_law(bench: Bench, edges: int, relations: int, skew: float = 2) -> Path:
+    """Ten edges a node. A few nodes and types have most of them, and a fifth are answered by
+    an edge of the next type, so that there is something to find."""
+    rng, nodes, folder = np.random.default_rng(0), edges // 10, bench.scratch / f"generated-{edges}"
+    facts = (rng.random((edges, 3)) ** [1.5, skew, 3] * [nodes, relations, nodes]).astype(np.int32)
+    facts[: edges // 6] = facts[-(edges // 6) :, ::-1]
+    facts[: edges // 6, 1] ^= 1
+    keys, names = [f"node {n}" for n in range(nodes)], [f"link {n}" for n in range(relations)]
+    write_tables(folder, keys, names, {"train": facts})
+    return folder / "train.parquet"
+
+
+def features(bench: Bench) -> None:
+    """Each step follows the last, so only `first predict` pays for the fit to the graph."""
+    for edges, relations in ((10_000, 20), (1_000_000, 20)):
+        file = power_law(bench, edges, relations)
+        with bench.emptied() as engine:
+            engine.cypher("RETURN 1")
+            commands = {
+                "load": ["load", file],
+                "ingest": ["ingest"],
+                "first predict": ["predict", "node 500", "link 0"],
+                "predict": ["predict", "node 501", "link 0"],
+                "complete": ["complete", "--max-queries", QUERIES, "--min-probability", 0],
+                "evaluate": ["evaluate", "--sample", SAMPLE],
+                "train": ["train", "structure", "--steps", STEPS, "--name", "timed"],
+                "ask": ["ask", QUESTION],
+            }
+            by_command = {name: measured(*words)["seconds"] for name, words in commands.items()}
+            options = Completion(min_probability=0, max_queries=QUERIES)
+            engine.schedules.add("timed", "0 0 1 1 *", options)
+            _change(engine)
+            by_command["tick"] = measured("worker", "--once")["seconds"]
+            engine.schedules.remove("timed")
+        with bench.emptied() as engine:
+            engine.cypher("RETURN 1")
+            calls = {
+                "load": partial(engine.load, file),
+                "ingest": engine.ingest,
+                "first predict": partial(engine.predict, "node 500", "link 0"),
+                "predict": partial(engine.predict, "node 501", "link 0"),
+                "complete": partial(engine.complete, options),
+                "evaluate": partial(engine.evaluate, sample=SAMPLE),
+                "train": partial(engine.train, Training(steps=STEPS, name="timed")),
+                "ask": partial(engine.ask, QUESTION),
+            }
+            by_call = {name: seconds(call) for name, call in calls.items()}
+            engine.schedules.add("timed", "0 0 1 1 *", options)
+            _change(engine)
+            by_call["tick"] = seconds(lambda: list(engine.work()))
+        for name, taken in by_command.items():
+            report(f"{edges:,} edges: {name}", command=taken, python=by_call[name])
+
+
+def growth(bench: Bench) -> None:
+    for edges in (1_000_000, 10_000_000):
+        with bench.emptied() as engine:
+            engine.cypher("RETURN 1")
+            report(f"{edges:,} load", **measured("load", power_law(bench, edges, 200)))
+            report(f"{edges:,} ingest", **measured("ingest"))
+            some = [word for n in range(4) for word in ("--relation", f"link {n}")]
+            report(f"{edges:,} complete", **measured("complete", "--max-queries", 25_000, *some))
+            _single_queries(engine, edges)
+
+
+def many_types(bench: Bench) -> None:
+    with bench.loaded(power_law(bench, 100_000, 5000, skew=6)) as engine:
+        report("ingest", relations=engine.ingest().relations, **measured("ingest"))
+    report("complete", **measured("complete", "--max-queries", QUERIES))
+
+
+def _single_queries(engine: Engine, edges: int) -> None:
+    rng = np.random.default_rng(0)
+    heads = engine.snapshot().nodes.texts("key", rng.integers(0, edges // 11, 2000))
+    for name in ("auto", "structure"):
+        ask = partial(engine.predict, model=ModelChoice(name))
+        ask(heads[0], "link 0")
+        cached = [seconds(partial(ask, head, "link 0")) for head in heads[:300]]
+        uncached = [seconds(partial(ask, heads[0], f"link {n}")) for n in range(10, 15)]
+        started = time.perf_counter()
+        engine.predict_many([(head, "link 0", None) for head in heads], model=ModelChoice(name))
+        report(
+            f"{edges:,} predict with {name}",
+            median=np.median(cached),
+            p99=np.quantile(cached, 0.99),
+            uncached=np.median(uncached),
+            in_bulk=(time.perf_counter() - started) / len(heads),
+        )
+
+
+def _change(engine: Engine) -> None:
+    """Adds an edge, and queues the tick that will find it."""
+    engine.cypher(
+        "MATCH (a:Entity {key: 'node 900'}), (b:Entity {key: 'node 901'}) "
+        "CREATE (a)-[:`link 0`]->(b)",
+        write=True,
+    )
+    engine.schedules.run("timed")
