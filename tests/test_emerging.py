@@ -7,6 +7,7 @@ import pytest
 from engine import Completion, Engine, InputError, ModelChoice, NewNode, Training
 from engine.files.few_shot import read_few_shot
 from engine.models.engram.config import ABLATIONS
+from engine.models.engram.scorer import EngramScorer
 from engine.pipelines import ingest
 from engine.training import loop
 from tests.graphs import COMPANY, candidates, users_data
@@ -122,18 +123,24 @@ def test_emerging_handles_only_new_nodes_and_those_with_few_edges(trained):
     assert before.keys() <= after.keys()
     assert {("Newcomer", "LIVES_IN", "c2"), ("Popular", "LIVES_IN", "c3")} <= added.keys()
     assert all({"Newcomer", "Popular"} & set(fact) for fact in added)
-    assert {p["model"] for p in added.values()} == {"engram"}
     assert trained.complete(options).queries == first.queries / 2  # Popular is no longer new
 
 
-def test_a_tick_gives_new_nodes_to_engram(trained):
+def test_auto_consults_engram_only_on_unsure_nodes_with_few_edges(trained, monkeypatch):
+    trained.cypher("CREATE (:Person {id: 901, name: 'Stranger'})", write=True)
+    asked, table = [], EngramScorer._table
+    monkeypatch.setattr(EngramScorer, "_table", lambda s, q: asked.extend(q.heads) or table(s, q))
+    results = trained.predict_many([(name, "LIVES_IN", None) for name in ("p0", "Stranger", "p10")])
+    assert asked == [trained.snapshot().nodes.find("Stranger")]
+    assert (best(results[0]), best(results[1])[0], best(results[2])) == ("c0", "c", "c2")
+
+
+def test_a_tick_asks_about_a_new_node(trained):
     trained.complete(Completion(incremental=True), yes=True)
     trained.cypher(ARRIVAL, write=True)
     for _ in range(2):
         trained.complete(Completion(incremental=True))
-        models = {fact: p["model"] for fact, p in candidates(trained).items()}
-        assert {model for fact, model in models.items() if "Newcomer" not in fact} == {"structure"}
-        assert models["Newcomer", "LIVES_IN", "c2"] == "engram"
+        assert ("Newcomer", "LIVES_IN", "c2") in candidates(trained)
 
 
 def test_the_few_shot_protocol(few_shot):

@@ -7,50 +7,63 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.graph.adjacency import Adjacency, both_ways
-from engine.ranking.evidence import Evidence
-from engine.ranking.habits import Habits
-from engine.ranking.rules import connecting_paths, sample_rule
-from tests.graphs import chain_facts, random_facts, random_graph
+from engine.graph.directions import ByDirection
+from engine.models.blend.rules import Rulebook, count_cases
+from engine.ranking.evidence import support_for
+from tests.graphs import candidates, chain_facts, random_facts, random_graph
 
 
-def evidence(graph):
-    return Evidence(Habits(graph, np.zeros(graph.nodes, np.int32), [["Thing"]]))
+def rulebook(graph):
+    return Rulebook(ByDirection(graph), np.arange(graph.nodes))
 
 
-@given(st.integers(0, 1000))
-def test_every_path_exists_and_joins_the_two_nodes(seed):
-    graph = random_graph(seed, nodes=12, edges=40)
-    triples = np.array([(a, 0, b) for a, b in product(range(12), repeat=2)], np.int32)
-    paths = connecting_paths(graph, triples)
-    assert (paths[:, :, 2] >= 0).any()
-    for (head, _, tail), own in zip(triples, paths, strict=True):
-        for path in own[own[:, 0] >= 0]:
-            nodes = [head, *path[3:][path[3:] >= 0], tail]
-            steps = np.array(list(zip(nodes, path[:3], nodes[1:], strict=False)))
-            assert len(steps) == (path[:3] >= 0).sum()
-            assert graph.holds(steps).all()
-            assert steps.tolist() != [[head, 0, tail]]
+def test_every_path_exists_and_joins_the_two_nodes():
+    lengths = set()
+
+    @given(st.integers(0, 1000))
+    def check(seed):
+        graph = random_graph(seed, nodes=12, relations=2, edges=50)
+        facts = np.array([(a, 0, b) for a, b in product(range(12), repeat=2)], np.int32)
+        for (head, _, tail), own in zip(facts, support_for(rulebook(graph), facts), strict=True):
+            assert 1 <= len(own) <= 3
+            for steps in (support.steps for support in own if support.steps):
+                visited = [head, *(step[2] for step in steps)]
+                assert ([step[0] for step in steps], visited[-1]) == (visited[:-1], tail)
+                assert graph.holds(np.array(steps)).all()
+                assert steps != [(head, 0, tail)]
+                lengths.add(len(steps))
+
+    check()
+    assert lengths == {1, 2, 3}
 
 
 @given(st.integers(0, 1000))
 def test_a_small_rule_is_counted_exactly(seed):
-    edges = both_ways(random_facts(seed, nodes=7, relations=2, edges=12)).tolist()
-    graph = random_graph(seed, nodes=7, relations=2, edges=12)
+    edges = both_ways(random_facts(seed, nodes=7, relations=2, edges=10)).tolist()
+    graph = random_graph(seed, nodes=7, relations=2, edges=10)
+    heads = ByDirection(graph).heads(2)
     pairs = {
         (a, c)
         for (a, one, b), (middle, two, c) in product(edges, repeat=2)
-        if (one, two, middle) == (0, 3, b) and len({a, b, c}) == 3
+        if (one, two, middle) == (0, 3, b) and len({a, b, c}) == 3 and a in heads
     }
-    if len(starts := np.unique([a for a, way, _ in edges if way == 0])):
-        hits = sum([a, 2, c] in edges for a, c in pairs)
-        assert sample_rule(graph, starts, np.array([2, 0, 3, -1])) == (hits, len(pairs))
+    (hits,), (cases,) = count_cases(graph, heads, 2, np.array([[0, 3, -1]], np.int32))
+    assert (hits, cases) == (sum([a, 2, c] in edges for a, c in pairs), len(pairs))
 
 
 def test_a_path_that_never_goes_with_the_fact_is_no_evidence():
     graph = Adjacency.from_facts(chain_facts(40)[:-1], 120, 3)
-    ((path,), (none,)) = evidence(graph).of(np.array([[39, 4, 119], [39, 0, 119]]))
-    assert path == ([(39, 0, 79), (79, 2, 119)], 39, 40)
+    ((path,), (none,)) = support_for(rulebook(graph), np.array([[39, 2, 119], [39, 0, 119]]))
+    assert path == ([(39, 0, 79), (79, 2, 119)], 39, 39)
     assert (none.steps, none.hits) == ([], 0)
+
+
+def test_written_candidates_carry_their_evidence(company):
+    company.complete(yes=True)
+    written = candidates(company)
+    assert all(1 <= len(p["evidence"]) <= 3 for p in written.values())
+    explained = company.explain("p0", "LIVES_IN", "c0").evidence
+    assert written["p0", "LIVES_IN", "c0"]["evidence"] == [one.text for one in explained]
 
 
 def test_the_command(company, terminal):

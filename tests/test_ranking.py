@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 from engine import ModelChoice
 from engine.graph.adjacency import Adjacency, both_ways
-from engine.graph.relation_graph import RelationGraph
-from engine.graph.splits import hide_facts
+from engine.graph.directions import ByDirection
+from engine.graph.splits import Identities, hide_facts
+from engine.models.encoder.inputs import EncoderInputs
 from engine.models.scores import Queries
 from engine.pipelines.models import Model, locate_model
 from engine.ranking.calibration import calibrate, usual_splits
@@ -19,11 +20,12 @@ from tests.test_encoder import all_scores
 
 @pytest.fixture(scope="module")
 def ranker_for():
-    model = Model(ModelChoice(), locate_model("auto", None), None, None)
+    model = Model(ModelChoice("structure"), locate_model("structure", None), None, None)
 
     def ranker(graph):
-        habits = Habits(graph, np.zeros(graph.nodes, np.int32), [["Thing"]])
-        return Ranker(model.scorer(graph, texts=None), habits, RelationGraph.of(graph))
+        inputs = EncoderInputs(graph)
+        habits = Habits.unlabelled(inputs.by_direction)
+        return Ranker(model.scorer(inputs, texts=None), habits, inputs.relation_graph)
 
     return ranker
 
@@ -55,7 +57,9 @@ def test_the_best_answers_are_those_of_a_full_sort(ranker_for, seed, top):
 
 def test_label_pairs_follow_what_was_seen():
     label_sets = [["Person"], ["Actor", "Person"], ["Entity", "Film"], ["City", "Entity"], []]
-    habits = Habits(Adjacency.from_facts(np.array([[1, 0, 2]]), 5, 1), np.arange(5), label_sets)
+    habits = Habits(
+        ByDirection(Adjacency.from_facts(np.array([[1, 0, 2]]), 5, 1)), np.arange(5), label_sets
+    )
     assert habits.can_ask(0).tolist() == [True, True, False, False, False]
     assert habits.can_answer(0, 0).tolist() == [False, False, True, False, False]
     assert not habits.loops(0)
@@ -82,7 +86,14 @@ def test_probabilities_match_how_often_candidates_are_true(ranker_for):
     )
     ranker = ranker_for(visible)
     queries, nodes = ranker.prior.most_promising([0, 1], 1200)[0], np.arange(600)
-    fit = calibrate(visible, nodes, usual_splits(visible.facts(), nodes, 0, 1), ranker_for, 1, id)
+    fit = calibrate(
+        visible,
+        nodes,
+        usual_splits(visible.facts(), Identities(nodes, nodes), 0, 1),
+        ranker_for,
+        1,
+        id,
+    )
     ranked = merge(collect(ranker, fit, queries, Limits(), id))
     assert len(np.unique(ranked.triples, axis=0)) == len(ranked.triples)
     kept = ranked.probability >= 0.1
