@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.files.text import opened
+from engine.files.text import MB, at_line, opened
 
 _MEANT_FOR_A_SERVER = (
     "NEO4J_URL",
@@ -38,11 +38,18 @@ class Connection:
     @classmethod
     def from_file(cls, path: Path) -> "Connection":
         """Ignores the environment, whose password may be meant for another server."""
-        from dotenv import dotenv_values
+        from dotenv.parser import parse_stream
 
-        with opened(path) as file:
-            values = dotenv_values(stream=file, interpolate=False)
-        connection = cls._from({name.upper(): value for name, value in values.items()}, str(path))
+        values = {}
+        with opened(path, most=MB) as file:
+            for name, value, (text, line), broken in parse_stream(file):
+                if name and value is not None:
+                    values[name.upper()] = value
+                elif (name or broken) and "NEO4J_" in text.upper():
+                    line += text[: -len(text.lstrip())].count("\n")
+                    # Its text may be a password, so it is not shown.
+                    raise at_line("not a setting; write it like NAME=value.", path, line)
+        connection = cls._from(values, str(path))
         if connection is None:
             raise InputError(f"{path} does not set NEO4J_URI; add that line.")
         return connection

@@ -6,7 +6,9 @@ WITH a, b, $types[i] AS type, coalesce($properties[i], {}) AS properties
 CALL (a, b, type, properties) {
   WITH * WHERE $all_new OR NOT EXISTS {
     MATCH (a)-[old]->(b)
-    WHERE type(old) = type AND all(name IN keys(properties) WHERE old[name] = properties[name])
+    WHERE type(old) = type AND all(name IN keys(properties) WHERE old[name] = properties[name]
+      // NaN equals nothing, itself included.
+      OR (old[name] <> old[name] AND properties[name] <> properties[name]))
   }
   CREATE (a)-[r:$(type)]->(b)
   SET r = properties

@@ -1,5 +1,6 @@
 """Getting a graph in: `load` and `ingest`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from engine import InputError, Selection
 from engine.cli.common import EnvFile, Graph, Json, Yes, open_engine, with_consent
 from engine.cli.terminal import print_json, print_result, print_table, printable
 
+_LABELS_SHOWN = 30  # a graph that a language model extracted can have thousands
 _REASONS = {
     "chosen": "your choice",
     "constraint": "a unique constraint",
@@ -33,8 +35,8 @@ def load(
 ) -> None:
     """Add files to Neo4j.
 
-    Reads triple tables (TSV, CSV, Parquet), bulk-import CSV, N-Triples, Turtle and .cypher
-    scripts, any of them gzipped.
+    Reads triple tables (TSV, CSV, Parquet), lists of nodes and edges, bulk-import CSV, N-Triples,
+    Turtle and .cypher scripts, any of them gzipped.
     """
     with open_engine(graph, env_file) as engine:
         loaded = with_consent(
@@ -104,9 +106,12 @@ def ingest(
             "because": _REASONS[choice.reason],
             "name": choice.name or "(the key)",
         }
-        for choice in ingested.labels
+        for choice in ingested.labels[:_LABELS_SHOWN]
     )
-    for label, count in ingested.unstable.items():
+    unstable = Counter(ingested.unstable).most_common(_LABELS_SHOWN)
+    if (more := len(ingested.labels) - _LABELS_SHOWN) > 0:
+        print(f"... and {more:,} more labels, which `--json` lists.")
+    for label, count in unstable:
         print(
             printable(
                 f"{count:,} {label or 'unlabelled'} nodes have no stable key; "

@@ -1,16 +1,18 @@
 """CSV with the headers of `neo4j-admin import`, or Gremlin's `~id` and `~from`."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time, timezone, tzinfo
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 from engine.errors import InputError
-from engine.files.property_graph import Identity, Properties, PropertyGraph, at_line
-from engine.files.tables import split_rows
-from engine.files.text import opened
+from engine.files.property_graph import Identity, Properties, PropertyGraph
+from engine.files.rows import SEPARATORS, split_rows
+from engine.files.text import at_line, opened
 
 IMPORT_KEY = "import_id"  # holds an id whose column has no name
 _DEFAULT_LABEL = "Node"
@@ -28,9 +30,12 @@ def _integer(text: str) -> int:
     return int(text)
 
 
-def _zoned(text: str) -> datetime:
-    moment = datetime.fromisoformat(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _zone(name: str) -> tzinfo | None:
+    return (
+        time.fromisoformat(f"00:00{name}").tzinfo
+        if name[0] in "+-" or name == "Z"
+        else ZoneInfo(name)
+    )
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
@@ -40,9 +45,9 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("boolean", "bool"), lambda text: bool(["false", "true"].index(text.lower()))),
     **dict.fromkeys(("time", "localtime"), time.fromisoformat),
     "date": date.fromisoformat,
-    "datetime": _zoned,
-    "localdatetime": datetime.fromisoformat,
+    **dict.fromkeys(("datetime", "localdatetime"), datetime.fromisoformat),
 }
+_EXAMPLES = {"date": "2026-03-14", "datetime": "2026-03-14T10:00", "float": "1.5", "int": "1200"}
 
 
 class _Column(NamedTuple):
@@ -50,15 +55,29 @@ class _Column(NamedTuple):
     kind: str
     is_list: bool
     space: str  # ids are unique only within one
-    options: str
+    options: dict[str, str]
 
     def parse(self, text: str) -> Any:
-        parse = _PARSERS[self.kind]
         try:
-            return [parse(item) for item in text.split(";")] if self.is_list else parse(text)
+            return [*map(self._value, text.split(";"))] if self.is_list else self._value(text)
         except ValueError:
+            remedy = f"write it like {_EXAMPLES[self.kind]}" if self.kind in _EXAMPLES else "fix it"
             raise InputError(
-                f"{text[:40]!r} in column {self.name} is not a valid {self.kind}; fix it."
+                f"{text[:40]!r} in column {self.name} is not a valid {self.kind}; {remedy}."
+            ) from None
+
+    def _value(self, text: str) -> Any:
+        value = _PARSERS[self.kind](text)
+        if self.kind not in ("time", "datetime") or value.tzinfo:
+            return value
+        name = self.options.get("timezone") or "Z"
+        try:
+            zone = _zone(name)
+            # The driver takes a fixed offset, which a time of day in a named zone does not have.
+            return value.replace(tzinfo=timezone(value.replace(tzinfo=zone).utcoffset()))
+        except (KeyError, ValueError, TypeError, OSError):
+            raise InputError(
+                f"column {self.name} cannot have the time zone {name!r}; give one like +02:00."
             ) from None
 
 
@@ -74,12 +93,11 @@ class BulkFile(NamedTuple):
             opening = list(islice(file, 10))
         found = []
         for separator in ",;\t|":
-            for line, cells in split_rows(path, opening, separator, strict=False):
-                columns = [_column(cell) for cell in cells]
-                kinds = {column.kind for column in columns}
-                if "id" in kinds or {"start_id", "end_id"} <= kinds:
-                    found.append(cls(path, separator, line, columns))
-                if len(cells) > 1 and sum(map(bool, cells)) > 1:
+            for line, cells in split_rows(path, opening, separator, trial=True):
+                if _is_header(cells):
+                    found.append(cls(path, separator, line, [_column(cell) for cell in cells]))
+                    break
+                if len(cells) > 2 and all(cells):
                     break  # past any title
         return max(found, key=lambda file: len(file.columns), default=None)
 
@@ -98,14 +116,22 @@ class BulkFile(NamedTuple):
                     f"column {column.name} has the unsupported type {column.kind}; "
                     "make it a string."
                 )
-                raise at_line(InputError(problem), self.path, self.header_line)
+                raise at_line(problem, self.path, self.header_line)
         if sum(column.kind == "id" for column in self.columns) > 1:
             raise InputError(f"{self.path} has several :ID columns; join them into one.")
+        names = [c.name for c in self.columns if c.name and c.kind in (*_PARSERS, "id")]
+        for name, count in Counter(names).items():
+            if count > 1:
+                problem = f"two columns are called {name}; rename one."
+                raise at_line(problem, self.path, self.header_line)
+        header: list[str] = []  # which files that were joined repeat
         with opened(self.path) as file:
             for line, cells in split_rows(
                 self.path, file, self.separator, width=min(2, len(self.columns))
             ):
-                if line > self.header_line:
+                if line <= self.header_line:
+                    header = cells
+                elif cells != header:
                     try:
                         yield line, *self._interpret(cells)
                     except InputError as error:
@@ -128,13 +154,24 @@ class BulkFile(NamedTuple):
         return roles, properties
 
 
+def _is_header(cells: list[str]) -> bool:
+    if len(cells) == 1 and not set(cells[0]).isdisjoint(SEPARATORS):
+        return False  # a row that another separator splits
+    columns = [_column(cell) for cell in cells]
+    # A fact may hold a term such as `schema:id`, so that spelling counts only in the first column.
+    return {"start_id", "end_id"} <= {column.kind for column in columns} or any(
+        column.kind == "id" and (place == 0 or not column.name or ":ID" in cells[place])
+        for place, column in enumerate(columns)
+    )
+
+
 def _column(heading: str) -> _Column:
     parts = _COLUMN.fullmatch(_GREMLIN.get(heading.lower(), heading))
     assert parts  # the pattern accepts any text
     kind = (parts["kind"] or "string").lower()
-    return _Column(
-        parts["name"], kind, bool(parts["list"]), parts["space"] or "", parts["options"] or ""
-    )
+    pairs = re.findall(r"([\w-]+)\s*:\s*['\"]?([^,'\"}]+)", parts["options"] or "")
+    options = {name.lower(): value.strip() for name, value in pairs}
+    return _Column(parts["name"], kind, bool(parts["list"]), parts["space"] or "", options)
 
 
 def read_bulk(files: Sequence[BulkFile], graph: PropertyGraph) -> None:
@@ -159,7 +196,7 @@ def _add_node(
     column = file.column("id")
     if "id" not in roles:
         raise InputError("the id is empty; fill it or drop the row.")
-    options = dict(re.findall(r"([\w-]+)\s*:\s*['\"]?(\w+)", column.options))
+    options = column.options
     labels = [
         label for label in (*roles.get("label", "").split(";"), options.get("label")) if label
     ]

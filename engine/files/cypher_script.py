@@ -4,14 +4,14 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.errors import InputError
-from engine.files.text import opened
+from engine.files.text import MAX_WHOLE_FILE, at_line, opened
 
 _TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*|/\*.*?\*/)
       | (?P<command>^[ \t]*:(?:begin|commit|rollback|use|params?|source)\b)
       | (?P<end>;)
-      | '(?:[^'\\]++|\\.)*+' | "(?:[^"\\]++|\\.)*+" | `[^`]*` | [^'"`/;\n]+ | .""",
+      | '(?:[^'\\]++|\\.)*+' | "(?:[^"\\]++|\\.)*+" | `[^`]*` | [^'"`/;\n]+
+      | (?P<unclosed>['"`]|/\*) | .""",
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 
@@ -22,12 +22,14 @@ class Statement(NamedTuple):
 
 
 def read_script(path: Path) -> list[Statement]:
-    with opened(path) as file:
+    with opened(path, most=MAX_WHOLE_FILE) as file:
         source = file.read()
     statements: list[Statement] = []
     parts: list[str] = []
     line = start = 1
     for token in _TOKEN.finditer(source + "\n;"):
+        if token["unclosed"]:
+            raise at_line(f"this {token[0]} is never closed; close it.", path, line)
         if token["end"]:
             if parts:
                 statements.append(Statement(f"{path}, line {start}", "".join(parts)))
@@ -35,12 +37,9 @@ def read_script(path: Path) -> list[Statement]:
         elif parts:
             parts.append(token[0])
         elif token["command"]:
-            if not re.match(
-                r"\s*:(begin|commit)", token[0]
-            ):  # the loader makes its own transactions
-                raise InputError(
-                    f"{path}, line {line}: only cypher-shell knows this command; remove it."
-                )
+            # The loader makes its own transactions.
+            if not re.match(r"\s*:(begin|commit)", token[0]):
+                raise at_line("only cypher-shell knows this command; remove it.", path, line)
         elif token[0].strip() and not token["comment"]:
             parts, start = [token[0]], line
         line += token[0].count("\n")

@@ -9,8 +9,7 @@ import numpy as np
 
 from engine.arrays import Triples
 from engine.errors import InputError
-from engine.files.tables import TRIPLES, read_table
-from engine.files.triples import read_names
+from engine.files.triples import read_facts, read_names
 
 SplitName = Literal["valid", "test"]
 Fact = Sequence[str]
@@ -74,7 +73,7 @@ def file_in(folder: Path, name: str) -> Path | None:
 
 def facts_in(folder: Path, name: str, *, needed: bool = True) -> list[Fact]:
     path = file_in(folder, name)
-    facts: list[Fact] = [cells for _, cells in read_table(path, TRIPLES)] if path else []
+    facts: list[Fact] = [cells for _, cells in read_facts(path)] if path else []
     if needed and not facts:
         raise InputError(f"{folder} has no `{name}` triples; name a benchmark folder that does.")
     return facts

@@ -1,6 +1,7 @@
 """Review decisions as CSV or Parquet."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, fields
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,9 +10,9 @@ import pyarrow as pa
 
 from engine.errors import InputError
 from engine.files.exports import check_output, revived, write_table
-from engine.files.property_graph import at_line, check_name
+from engine.files.property_graph import check_name
 from engine.files.tables import Layout, read_table
-from engine.files.text import suffix_of
+from engine.files.text import at_line, suffix_of
 from engine.results import Decision
 
 _FORMAT = "1"
@@ -53,16 +54,29 @@ def read_decisions(path: Path, by: str, now: datetime) -> list[Decision]:
             as_type = check_name(accepted_as or relation) if verdict.lower() == "accepted" else None
             if as_type == "PREDICTED":
                 raise ValueError("the type PREDICTED is kept for candidates")
-            at, chance = (
-                datetime.fromisoformat(when) if when else now,
-                float(probability.replace(",", ".") or 0),
-            )
-        except (ValueError, InputError) as error:
-            raise at_line(InputError(f"{error}; fix that row."), path, line) from None
-        at = at if at.tzinfo else at.replace(tzinfo=UTC)
+            at, chance = _moment(when) if when else now, _probability(probability)
+        except ValueError as error:
+            raise at_line(f"{error}; fix that row.", path, line) from None
+        except InputError as error:
+            raise at_line(error, path, line) from None
         decisions.append(
             Decision(
                 "", head, relation, tail, chance, verdict.lower(), as_type, who or by, at, note
             )
         )
     return decisions
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a time like 2026-03-14T10:00") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _probability(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (probability := float(text.replace(",", ".") or 0)) <= 1:
+            return probability
+    raise ValueError(f"{text[:40]!r} is not a probability from 0 to 1")

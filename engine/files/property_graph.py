@@ -72,7 +72,3 @@ def check_name(name: str) -> str:
             f"use 1 to {MAX_NAME_LENGTH:,} characters and no NUL."
         )
     return name
-
-
-def at_line(error: Exception, path: object, line: int) -> InputError:
-    return InputError(f"{path}, line {line}: {error}")

@@ -14,7 +14,7 @@ import pyoxigraph as rdf
 
 from engine.errors import InputError
 from engine.files.property_graph import Identity, PropertyGraph
-from engine.files.text import opened, suffix_of
+from engine.files.text import MB, at_line, opened, suffix_of
 
 FORMATS = {".nt": rdf.RdfFormat.N_TRIPLES, ".ttl": rdf.RdfFormat.TURTLE}
 _TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
@@ -49,8 +49,11 @@ class _Resources:
     """Blank nodes are named for their file and place, so that loading it again merges them."""
 
     def __init__(self, path: Path, graph: PropertyGraph) -> None:
-        with opened(path, binary=True) as file:
-            self._scope = hashlib.file_digest(file, "sha256").hexdigest()[:12]
+        digest = hashlib.sha256()
+        with opened(path) as file:  # as text, so that line endings do not count
+            while text := file.read(MB):
+                digest.update(text.encode())
+        self._scope = digest.hexdigest()[:12]
         self._path, self._graph = path, graph
         self._blanks: dict[str, int] = {}
 
@@ -61,7 +64,10 @@ class _Resources:
             uri = term.value
         else:
             raise InputError(f"{self._path} has statements about statements; remove them.")
-        return self._graph.node(Identity("Resource", "uri", uri))
+        try:
+            return self._graph.node(Identity("Resource", "uri", uri))
+        except InputError as error:
+            raise InputError(f"{self._path}, at <{uri[:60]}...>: {error}") from None
 
 
 def _quads(path: Path) -> Iterator[rdf.Quad]:
@@ -69,9 +75,8 @@ def _quads(path: Path) -> Iterator[rdf.Quad]:
         try:
             yield from rdf.parse(file, FORMATS[suffix_of(path)], base_iri="file:///")
         except SyntaxError as error:
-            raise InputError(
-                f"{path}, line {error.lineno}: {error.msg.rpartition(': ')[2]}; fix the syntax."
-            ) from None
+            problem = f"{error.msg.rpartition(': ')[2]}; fix the syntax."
+            raise at_line(problem, path, error.lineno or 1) from None
 
 
 def _states_a_class(quad: rdf.Quad) -> bool:

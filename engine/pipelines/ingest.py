@@ -27,6 +27,11 @@ from engine.store.statements import PREDICTED, statement
 from engine.suggestions import unknown
 
 _FORMAT = 1
+# The settings that neosemantics, Bloom and NeoDash keep among a user's data.
+_BOOKKEEPING = (
+    "_GraphConfig", "_NsPrefDef", "_MapDef", "_MapNs", "_n10sValidatorConfig",
+    "_Bloom_Perspective_", "_Bloom_Scene_", "_Neodash_Dashboard",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -130,7 +135,7 @@ def _ingest(
         if t not in (PREDICTED, *selection.exclude_types)
     ]
 
-    listed = export.list_nodes(database, selection)
+    listed = selected_nodes(context, selection)
     if not listed:
         raise InputError(
             f"The graph is empty: no selected node is in {database.description}; load data first."
@@ -141,7 +146,8 @@ def _ingest(
         database, members, remembered.choices, _properties(key_options, list(members)), names
     )
     named = sorted({*remembered.named, *names})
-    rules = [export.rule_for(label_set, choices, named) for label_set in listed]
+    sizes = {c.label: len(members[c.label]) for c in choices if c.name and c.label in members}
+    rules = [export.rule_for(own, choices, _naming(own, named, sizes)) for own in listed]
     with reporter.task("Reading nodes", sum(map(len, listed.values()))) as advance:
         nodes = export.read_nodes(database, listed, rules, advance)
     if selection.around:
@@ -168,6 +174,12 @@ def _ingest(
     return snapshot, [choice for choice in choices if choice.label in members]
 
 
+def selected_nodes(context: Context, selection: Selection) -> dict[export.LabelSet, Ints]:
+    unasked = [label for label in _BOOKKEEPING if label not in selection.include_labels]
+    excluded = [*selection.exclude_labels, *unasked]
+    return export.list_nodes(context.database, replace(selection, exclude_labels=excluded))
+
+
 def _check(selection: Selection, labels: list[str], types: list[str]) -> None:
     if PREDICTED in selection.include_types:
         raise InputError(f"{PREDICTED} edges are never read as facts; choose other types.")
@@ -191,6 +203,13 @@ def _by_label(listed: dict[export.LabelSet, Ints]) -> dict[str, Ints]:
         for label in label_set or ("",):
             parts.setdefault(label, []).append(ids)
     return {label: np.concatenate(ids) for label, ids in parts.items()}
+
+
+def _naming(labels: export.LabelSet, named: list[str], sizes: dict[str, int]) -> list[str]:
+    """The labels to name a node by: the user's choice or else its rarest that has names, since
+    one such as `Resource` covers both people with a `name` and books with a `title`."""
+    chosen = [label for label in labels if label in named]
+    return chosen or sorted(sizes.keys() & set(labels), key=lambda one: (sizes[one], one))[:1]
 
 
 def _properties(options: Sequence[str], labels: list[str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from engine.arrays import Ints
 from engine.files import triples
 from engine.files.bulk_csv import IMPORT_KEY
 from engine.results import LabelChoice
-from engine.store.database import Database, Forbidden
+from engine.store.database import Database, Forbidden, overlapped
 from engine.store.statements import statement
 from engine.suggestions import unknown
 
@@ -34,8 +35,8 @@ class _Property(NamedTuple):
 
     @property
     def word(self) -> str:
-        """`rdfs__label` and `display_name` as `label` and `displayname`."""
-        return self.name.lower().rpartition("__")[2].replace("_", "")
+        """`rdfs__label`, or its whole IRI, as `label`, and `Display name` as `displayname`."""
+        return re.sub(r".*(__|[/#:])|[_ ]", "", self.name.lower())
 
 
 def choose(
@@ -53,13 +54,11 @@ def choose(
     earlier = {choice.label: choice for choice in remembered}
     places = {label: place for place, label in enumerate(earlier)}
     choices = dict(earlier)
-    for label, ids in members.items():
-        sample = np.sort(ids)[:: -(-len(ids) // _SAMPLE)].tolist()
-        rows = database.read(statement("export/property_sample"), ids=sample)
-        properties = {row[0]: _Property(*row) for row in rows}
-        choice = _guess(label, properties, len(sample), constraints.get(label, []))
+    samples = overlapped(partial(_sample, database), members.values())
+    for label, (properties, size) in zip(members, samples, strict=True):
+        choice = _guess(label, properties, size, constraints.get(label, []))
         kept = earlier.get(label)
-        if kept and _still_serves(kept, properties, len(sample)):
+        if kept and _still_serves(kept, properties, size):
             choice = replace(choice, key=kept.key, reason=kept.reason)
         else:
             places.pop(label, None)
@@ -83,6 +82,13 @@ def choose(
         )
 
     return sorted(choices.values(), key=precedence)
+
+
+def _sample(database: Database, ids: Ints) -> tuple[dict[str, _Property], int]:
+    """The properties of some of these nodes, and how many were read."""
+    sample = np.sort(ids)[:: -(-len(ids) // _SAMPLE)].tolist()
+    rows = database.read(statement("export/property_sample"), ids=sample)
+    return {row[0]: _Property(*row) for row in rows}, len(sample)
 
 
 def _still_serves(choice: LabelChoice, properties: Mapping[str, _Property], nodes: int) -> bool:
@@ -150,7 +156,7 @@ def _key_rank(found: _Property) -> int:
 
 
 def _could_be_key(found: _Property, nodes: int) -> bool:
-    if found.longest > _LONGEST_KEY or found.word in _DESCRIPTIONS:
+    if found.word in _DESCRIPTIONS or (found.longest > _LONGEST_KEY and found.word not in _KEYS):
         return False
     if _key_rank(found) == 40:  # an age or a sentence may be unique by chance
         return found.strings == found.different == nodes and found.longest <= 80

@@ -27,8 +27,7 @@ def merge_nodes(database: Database, graph: PropertyGraph, advance: Advance) -> I
     for node, (label, key, _) in enumerate(identities):
         alike.setdefault((label, key, tuple(sorted(graph.labels.get(node, ())))), []).append(node)
     for label, key in sorted({shape[:2] for shape in alike}):
-        database.write(statement("load/index", label=label, key=key))
-    database.read(statement("load/await_indexes"))
+        _index(database, label, key)
 
     ids = np.zeros(len(identities), np.int64)
     for (label, key, labels), nodes in alike.items():
@@ -47,11 +46,17 @@ def merge_nodes(database: Database, graph: PropertyGraph, advance: Advance) -> I
 
 def rename_nodes(database: Database, texts: Mapping[str, Properties]) -> None:
     """Names the triple tables' nodes that exist. It creates none."""
-    database.write(statement("load/index", label=triples.LABEL, key=triples.KEY))
-    database.read(statement("load/await_indexes"))
+    _index(database, triples.LABEL, triples.KEY)
     items = list(texts.items())
     for page in slices(len(items), _ROWS_A_TRANSACTION):
         database.write(statement("load/rename_nodes"), texts=dict(items[page]))
+
+
+def _index(database: Database, label: str, key: str) -> None:
+    """Waits for this index alone: another of the user's may be slow to build, or have failed."""
+    database.write(statement("load/index", label=label, key=key))
+    for (name,) in database.write(statement("load/unready_index"), label=label, key=key):
+        database.write(statement("load/await_index"), name=name)
 
 
 def distinct_edges(graph: PropertyGraph) -> tuple[Ints, list[Properties]]:
@@ -113,35 +118,59 @@ def create_edges(
         advance(page.stop - page.start)
 
 
-def check_script(database: Database, script: Sequence[Statement]) -> list[bool]:
-    """Has Neo4j plan every statement before any runs.
+@contextmanager
+def after_script(database: Database, script: Sequence[Statement]) -> Iterator[None]:
+    """Runs a script and then the block. Neighbouring statements share a transaction, so plain
+    writes are all or nothing. A failure says how much of the script has changed the data."""
+    lasting = None
 
-    Says which need a transaction to themselves.
-    """
-    alone = []
+    def run(runner: Transaction | neo4j.Session, statements: Sequence[Statement]) -> bool:
+        wrote = False
+        for place, text in statements:
+            with _blamed_on(place), database.explained():
+                try:
+                    wrote |= runner.run(text).consume().query_type in ("w", "rw")
+                except neo4j.exceptions.ClientError as error:
+                    # An earlier attempt may have made the index or constraint.
+                    if not str(error.code).endswith("EquivalentSchemaRuleAlreadyExists"):
+                        raise
+        return wrote
+
+    kinds = _kinds(database, script)
+    try:
+        for kind, pairs in groupby(zip(script, kinds, strict=True), key=lambda pair: pair[1]):
+            statements = [one for one, _ in pairs]
+            if kind == "plain":
+                if database.writing(partial(run, statements=statements)):
+                    lasting = f"the script up to {statements[-1].place}"
+                continue
+            with database.session(neo4j.WRITE_ACCESS) as session:
+                for one in statements:
+                    if kind == "batched":
+                        lasting = f"the script up to some batches of {one.place}"
+                    run(session, [one])
+                    if kind == "batched":
+                        lasting = f"the script up to {one.place}"
+        yield
+    except EngineError as error:
+        if lasting is None:
+            raise
+        cause = str(error).removesuffix(".").removesuffix("; it is safe to try again")
+        raise type(error)(
+            f"{cause}; {lasting} was committed, so leave that out when you load again."
+        ) from None
+
+
+def _kinds(database: Database, script: Sequence[Statement]) -> list[str]:
+    """Has Neo4j plan every statement before any runs. Only `plain` ones can share a transaction."""
+    kinds = []
     with database.session(neo4j.WRITE_ACCESS) as session:
         for place, text in script:
             with _blamed_on(place), database.explained():
                 summary = session.run(f"EXPLAIN {text}").consume()
-            alone.append(summary.query_type == "s" or "'Transaction" in repr(summary.plan))
-    return alone
-
-
-def run_script(database: Database, script: Sequence[Statement], alone: Sequence[bool]) -> None:
-    """Neighbouring statements share a transaction, so plain writes are all or nothing."""
-
-    def run(runner: Transaction | neo4j.Session, statements: Sequence[Statement]) -> None:
-        for place, text in statements:
-            with _blamed_on(place), database.explained():
-                runner.run(text).consume()
-
-    for by_itself, pairs in groupby(zip(script, alone, strict=True), key=lambda pair: pair[1]):
-        statements = [one for one, _ in pairs]
-        if by_itself:
-            with database.session(neo4j.WRITE_ACCESS) as session:
-                run(session, statements)
-        else:
-            database.writing(partial(run, statements=statements))
+            batched = "batched" if "'Transaction" in repr(summary.plan) else "plain"
+            kinds.append("schema" if summary.query_type == "s" else batched)
+    return kinds
 
 
 @contextmanager
