@@ -1,35 +1,25 @@
 import csv
 import io
+from contextlib import contextmanager
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine import ConfirmationNeeded, Engine, InputError, Selection
-from engine.store import export
+from engine import (
+    Completion,
+    ConfirmationNeeded,
+    Engine,
+    InputError,
+    ModelChoice,
+    Reporter,
+    Selection,
+)
+from engine.store import export, loading
+from tests.awkward import AWKWARD, words
 from tests.graphs import users_data
-
-AWKWARD = [
-    "a b",
-    "a`b",
-    "a\\u0060b",
-    "\\",
-    "\\\\u0041",
-    "it's",
-    'q"q',
-    "名前",
-    "a.b",
-    "$x",
-    "<<key>>",
-    "`) DELETE n //",
-]
-
-
-def facts_in(snapshot):
-    key = snapshot.nodes.key
-    return {
-        (key(h), snapshot.relations[r], key(t)) for h, r, t in snapshot.adjacency.facts().tolist()
-    }
+from tests.snapshots import facts_in
 
 
 def keys_in(snapshot):
@@ -42,11 +32,6 @@ def as_csv(rows):
     return text.getvalue()
 
 
-words = st.sampled_from(AWKWARD) | st.text(
-    st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=6
-)
-
-
 @settings(max_examples=12)
 @given(st.lists(st.tuples(words, words, words), min_size=1, max_size=12))
 def test_triples_survive_load_and_ingest(engine, write, facts):
@@ -56,6 +41,31 @@ def test_triples_survive_load_and_ingest(engine, write, facts):
     again = engine.load(path, yes=True)
     assert (again.new_nodes, again.new_edges, again.edges) == (0, 0, len(set(facts)))
     assert facts_in(engine.snapshot()) == set(facts)
+
+
+@settings(max_examples=3)
+@given(st.lists(words, min_size=9, max_size=9, unique=True))
+def test_text_survives_write_back_and_review(engine, write, texts):
+    engine.cypher("MATCH (n) DETACH DELETE n", write=True)
+    label, key, relation, *ids = texts
+    label, key = label.replace(";", ""), f"{key}!"  # a semicolon would part two labels
+    facts = {(f"{label}:{a}", relation, f"{label}:{b}") for a, b in pairwise(ids)}
+    engine.load(
+        write("n.csv", as_csv([(f"{key}:ID", ":LABEL"), *((one, label) for one in ids)])),
+        write(
+            "e.csv",
+            as_csv(
+                [(":START_ID", ":END_ID", ":TYPE"), *((*two, relation) for two in pairwise(ids))]
+            ),
+        ),
+    )
+    engine.ingest(keys=[f"{label}.{key}"])
+    engine.complete(Completion(min_probability=0), model=ModelChoice("structure"), yes=True)
+    best = engine.review.undecided()[0]
+    engine.review.accept(best.id)
+    assert (best.head, relation, best.tail) not in facts
+    assert facts_in(engine.snapshot()) == {*facts, (best.head, relation, best.tail)}
+    engine.review.revert(best.id)
 
 
 @pytest.mark.parametrize("name", AWKWARD)
@@ -83,7 +93,7 @@ def test_names_describe_loaded_nodes_and_add_none(engine, write):
 
 
 def test_parallel_edges_that_differ_are_kept_once(engine, write):
-    edges = write("e.csv", ":START_ID,:END_ID,:TYPE,n:int\n1,2,R,1\n1,2,R,2\n1,2,R,2\n")
+    edges = write("e.csv", ":START_ID,:END_ID,:TYPE,n:float\n1,2,R,NaN\n1,2,R,2\n1,2,R,2\n")
     files = write("n.csv", ":ID\n1\n2\n"), edges
     assert [engine.load(*files, yes=True).new_edges for _ in range(2)] == [2, 0]
     assert engine.ingest().edges == 1
@@ -109,6 +119,38 @@ def test_a_script_may_mix_schema_and_batches(engine, write):
     MATCH (a {id: 1}), (b {id: 2}) CREATE (a)-[:PAID]->(b)"""
     assert engine.load(write("s.cypher", script)).nodes == 3
     assert [(c.key, c.reason) for c in engine.ingest().labels] == [(("iban",), "constraint")]
+
+
+def test_a_script_that_fails_late_can_be_run_again_or_says_what_lasts(engine, write):
+    schema, bad = (
+        "CREATE CONSTRAINT FOR (b:Bill) REQUIRE b.n IS UNIQUE;\n",
+        "CREATE (:Bill {n: 1});\n",
+    )
+    with pytest.raises(InputError, match=r"line 3: (?!.*committed)"):
+        engine.load(write("s.cypher", schema + bad + bad))
+    assert users_data(engine) == []
+    with pytest.raises(InputError, match=r"line 3: .* up to .*line 1 was committed"):
+        engine.load(write("s.cypher", bad + schema + bad))
+    assert len(users_data(engine)) == 1
+
+
+def test_a_load_that_stops_midway_is_finished_by_another(engine, server, write, monkeypatch):
+    class Interrupting(Reporter):
+        @contextmanager
+        def task(self, description, total=None):
+            def advance(_):
+                if engine.cypher("MATCH ()-[r]->() RETURN r LIMIT 1"):
+                    raise KeyboardInterrupt
+
+            yield advance
+
+    monkeypatch.setattr(loading, "_ROWS_A_TRANSACTION", 3)
+    facts = {(str(n), "r", str(n + 1)) for n in range(8)}
+    path = write("f.csv", as_csv(facts))
+    with Engine(server, reporter=Interrupting()) as first, pytest.raises(KeyboardInterrupt):
+        first.load(path)
+    assert engine.load(path, yes=True).new_edges == 5
+    assert facts_in(engine.snapshot()) == facts
 
 
 def test_loading_into_a_users_data_needs_agreement(company, write):

@@ -63,12 +63,17 @@ def read_files(paths: Sequence[Path], names: Path | None, relation_names: Path |
 def load(context: Context, cargo: Cargo) -> Loaded:
     started, database, graph = time.perf_counter(), context.database, cargo.graph
     before = database.size()
+
+    def grown() -> list[int]:
+        """A script may delete, too."""
+        return [max(0, now - then) for now, then in zip(database.size(), before, strict=True)]
+
     rows, properties = loading.distinct_edges(graph)
     with (
         loading.after_script(database, cargo.script),
         context.reporter.task("Loading", len(graph.nodes) + len(rows)) as advance,
     ):
-        scripted = [max(0, now - then) for now, then in zip(database.size(), before, strict=True)]
+        scripted = grown()
         if cargo.other_names and (before[0] or scripted[0]):
             loading.rename_nodes(database, cargo.other_names)
         ids = loading.merge_nodes(database, graph, advance)
@@ -76,6 +81,6 @@ def load(context: Context, cargo: Cargo) -> Loaded:
     if cargo.relation_names:
         add_relation_names(context.home, cargo.relation_names)
 
-    new_nodes, new_edges = (now - then for now, then in zip(database.size(), before, strict=True))
+    new_nodes, new_edges = grown()
     nodes, edges = len(graph.nodes) + scripted[0], len(rows) + scripted[1]
     return Loaded(nodes, edges, new_nodes, new_edges, time.perf_counter() - started)
