@@ -83,7 +83,7 @@ def test_types_on_one_pair_stay_distinct_and_directed(engine):
 
 def test_a_graph_too_small_to_split_says_so(engine):
     engine.cypher("CREATE (:P {id: 1})-[:R]->(:P {id: 2})", write=True)
-    with pytest.raises(InputError, match="too (few|small)"):
+    with pytest.raises(InputError, match=r"too (few|small)"):
         engine.evaluate(model=STRUCTURE)
 
 

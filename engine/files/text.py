@@ -71,7 +71,7 @@ def opened(path: Path, *, binary: bool = False, most: int = MAX_FILE) -> Iterato
     """The file, of `most` bytes at most. Failures to read it become input errors."""
     try:
         with path.open("rb") as stored, _Metered(path, stored, most, lines=not binary) as content:
-            yield content if binary else io.TextIOWrapper(content, "utf-8-sig")  # type: ignore[type-var]
+            yield content if binary else io.TextIOWrapper(content, "utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.line - error.object.count(b"\n", error.start)
         raise at_line("not UTF-8 text; save the file with that encoding.", path, line) from None
