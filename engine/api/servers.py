@@ -17,24 +17,25 @@ class Servers:
 
     def start(self, *, demo: bool = False, version: str | None = None) -> Connection:
         """Starts the server unless it is running, and says how to reach it."""
-        return self._server(demo=demo).start(self._reporter, version)
+        return local_server(self._home, demo=demo).start(self._reporter, version)
 
     def stop(self) -> None:
         for demo in (False, True):
-            self._server(demo=demo).stop()
+            local_server(self._home, demo=demo).stop()
 
     def status(self, *, demo: bool = False) -> ServerStatus:
-        return self._server(demo=demo).status()
+        return local_server(self._home, demo=demo).status()
 
     def own(self, connection: Connection) -> bool:
         """Whether that is one of the two, as after `eval $(engine db env)`."""
-        known = (self._server(demo=demo).connection() for demo in (False, True))
+        known = (local_server(self._home, demo=demo).connection() for demo in (False, True))
         return any(
             own and (own.uri, own.password) == (connection.uri, connection.password)
             for own in known
         )
 
-    def _server(self, *, demo: bool) -> "LocalServer":
-        from engine.store.local_server import LocalServer
 
-        return LocalServer(self._home.root / "servers" / ("demo" if demo else "local"))
+def local_server(home: Home, *, demo: bool = False) -> "LocalServer":
+    from engine.store.local_server import LocalServer
+
+    return LocalServer(home.root / "servers" / ("demo" if demo else "local"))

@@ -10,6 +10,7 @@ import typer
 
 from engine.cli import (
     databases,
+    doctor,
     graphs,
     learning,
     models,
@@ -33,7 +34,7 @@ app = typer.Typer(
 for command in (
     databases.demo, graphs.load, graphs.ingest, models.predict, models.explain, models.complete,
     questions.ask, servers.serve, servers.mcp,
-    learning.evaluate, learning.train, databases.cypher, runs.worker, runs.purge,
+    learning.evaluate, learning.train, databases.cypher, runs.worker, runs.purge, doctor.doctor,
 ):  # fmt: skip
     app.command()(command)
 app.add_typer(review.app, name="review")

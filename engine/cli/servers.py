@@ -6,8 +6,7 @@ import secrets
 import socket
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
@@ -17,6 +16,7 @@ from engine.cli import common
 from engine.cli.common import EnvFile, Graph, Json
 from engine.cli.groups import with_groups
 from engine.cli.terminal import LogReporter, print_result
+from engine.extras import extra
 
 _SHORTEST_TOKEN = 16
 
@@ -39,7 +39,7 @@ def serve(
 
     Its token is new at each start, unless ENGINE_TOKEN sets one.
     """
-    with _extra("serve"):
+    with extra("serve"):
         import uvicorn
 
         from engine.server.app import LOOPBACK, create_app
@@ -71,7 +71,7 @@ def serve(
 
 def mcp(graph: Graph = "default", env_file: EnvFile = None) -> None:
     """Offer predict, explain and ask to an assistant, over MCP on stdin and stdout."""
-    with _extra("mcp"):
+    with extra("mcp"):
         from engine.integrations.mcp import mcp_server
 
     with common.open_engine(graph, env_file, LogReporter()) as engine:
@@ -85,11 +85,3 @@ def _in_background(engine: Engine, choice: ModelChoice, worker: bool) -> None:
         engine.reporter.note(str(error))
     if worker:
         deque(engine.work(threading.Event()), maxlen=0)
-
-
-@contextmanager
-def _extra(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError:
-        raise EngineError(f"That is an extra; install it with `pip install '.[{name}]'`.") from None

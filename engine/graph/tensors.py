@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from engine.arrays import Ints, owners
+from engine.extras import extra
 from engine.graph.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ def to_tensors(snapshot: Snapshot, device: torch.device | str = "cpu") -> GraphT
 
 
 def to_pyg(snapshot: Snapshot, device: torch.device | str = "cpu") -> "Data":
-    from torch_geometric.data import Data
+    with extra("pyg"):
+        from torch_geometric.data import Data
 
     return Data(
         **to_tensors(snapshot, device)._asdict(),

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from engine.errors import EngineError, InputError
+from engine.extras import extra
 from engine.kernels.dense import use_onednn
 
 
@@ -27,12 +28,8 @@ def load_encoder(name: str, device: torch.device, precision: str | None) -> tupl
 
 def _load(kind: str, name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
     """By default bf16 on a GPU, and float32 on a CPU, since most have no fast bf16."""
-    try:
+    with extra("text"):
         import transformers
-    except ImportError:
-        raise EngineError(
-            "Language models are an extra; install it with `pip install '.[text]'`."
-        ) from None
     transformers.logging.disable_progress_bar()
     half = (precision or ("fp32" if device.type == "cpu" else "bf16")) == "bf16"
 

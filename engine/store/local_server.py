@@ -39,6 +39,11 @@ class LocalServer:
         record = read_document(self._record, _FORMAT)
         return _connection(record) if record else None
 
+    def release(self) -> Release:
+        """The one that made its database, or that would make it."""
+        made_by = read_document(self._record, _FORMAT).get("version")
+        return Release(made_by or os.environ.get("ENGINE_NEO4J_VERSION") or DEFAULT_VERSION)
+
     def status(self) -> ServerStatus:
         record, running = read_document(self._record, _FORMAT), self._process() is not None
         uri = _connection(record).uri if running else None
@@ -50,12 +55,7 @@ class LocalServer:
         """Returns once the server answers; at once if it already does."""
         with self._lock():
             record, process = read_document(self._record, _FORMAT), self._process()
-            release = Release(
-                version
-                or record.get("version")
-                or os.environ.get("ENGINE_NEO4J_VERSION")
-                or DEFAULT_VERSION
-            )
+            release = Release(version) if version else self.release()
             if record and release.version != record["version"]:
                 raise InputError(
                     f"The local database was made by Neo4j {record['version']}; "
