@@ -111,7 +111,7 @@ def _connect(address: str) -> Any:
                         (host.strip("[]"), int(port)), _CONNECT_SECONDS
                     ).close()
                 ray.init(address, logging_level="ERROR", log_to_driver=False)
-        except (OSError, RuntimeError) as error:
+        except (OSError, RuntimeError, ValueError) as error:
             raise EngineError(
                 f"Cannot join Ray at {address} ({error}); check that `ray start` is running there."
             ) from error

@@ -1,5 +1,6 @@
 """Fetching language models from Hugging Face, or from a folder."""
 
+import os
 from typing import Any
 
 import torch
@@ -11,7 +12,10 @@ from engine.kernels.dense import use_onednn
 
 def load_decoder(name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
     """A causal language model, and its tokenizer."""
-    model, tokenizer = _load("AutoModelForCausalLM", name, device, precision)
+    # GCR's mask is boolean, which "eager" attention would add to the logits and so not apply.
+    model, tokenizer = _load(
+        "AutoModelForCausalLM", name, device, precision, attn_implementation="sdpa"
+    )
     layers = getattr(model.get_decoder(), "layers", None)
     if not layers or not hasattr(layers[0], "self_attn"):
         raise InputError(
@@ -26,18 +30,21 @@ def load_encoder(name: str, device: torch.device, precision: str | None) -> tupl
     return model.get_encoder() if model.config.is_encoder_decoder else model, tokenizer
 
 
-def _load(kind: str, name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
+def _load(
+    kind: str, name: str, device: torch.device, precision: str | None, **settings: Any
+) -> tuple[Any, Any]:
     """By default bf16 on a GPU, and float32 on a CPU, since most have no fast bf16."""
     with extra("text"):
         import transformers
+    # Else, for a model without safetensors, it asks a bot to open a pull request, and loads that.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
     transformers.logging.disable_progress_bar()
     half = (precision or ("fp32" if device.type == "cpu" else "bf16")) == "bf16"
+    settings |= {"dtype": torch.bfloat16 if half else torch.float32, "use_safetensors": True}
 
     def load(**options: Any) -> tuple[Any, Any]:
         options["trust_remote_code"] = False
-        model = getattr(transformers, kind).from_pretrained(
-            name, dtype=torch.bfloat16 if half else torch.float32, use_safetensors=True, **options
-        )
+        model = getattr(transformers, kind).from_pretrained(name, **settings, **options)
         use_onednn(model)
         return model.to(device), transformers.AutoTokenizer.from_pretrained(name, **options)
 
@@ -48,5 +55,6 @@ def _load(kind: str, name: str, device: torch.device, precision: str | None) -> 
             return load()
     except (OSError, ValueError) as error:
         raise EngineError(
-            f"Cannot load the language model {name!r}; check its name and the network."
+            f"Cannot load the language model {name!r}; check its name and the network, "
+            "that it has safetensors weights, and HF_TOKEN if it is gated."
         ) from error
