@@ -1,5 +1,5 @@
 import { api } from "./api.js";
-import { byId, el, fill, state } from "./dom.js";
+import { byId, el, fill, pathItem, state } from "./dom.js";
 import { drawGraph } from "./graph.js";
 
 const [form, answer] = ["question", "answer"].map(byId);
@@ -13,7 +13,7 @@ async function answered(question) {
     el("h1", {}, answers.map((one) => one.name).join(", "), truncated && " and more"),
     drawGraph(drawn, width),
     drawn.length < paths.length && el("p", { class: "muted" }, `${drawn.length} of ${paths.length} paths are drawn.`),
-    el("ul", {}, paths.map((path) => el("li", {}, path.text))),
+    el("ul", {}, paths.map(pathItem)),
     sources.length > 0 && el("h2", {}, "Sources"),
     el("ul", {}, sources.map((one) => el("li", {}, el("b", {}, one.document ?? one.label), " ", one.text))),
   ];

@@ -18,10 +18,15 @@ export const byId = (id) => document.getElementById(id);
 export const percent = (share) => `${Math.min(99, Math.round(100 * share))}%`;
 export const state = (title, ...advice) => el("div", { class: "state" }, el("b", {}, title), advice);
 
+/** `text`, with each match of the pattern's one group passed through `wrap`. */
+const marked = (text, pattern, wrap) => text.split(pattern).map((part, place) => (place % 2 ? wrap(part) : part));
+export const pathItem = ({ text }) =>
+  el("li", {}, marked(text, /(<-\[.+?\]-|-\[.+?\]->)/, (step) => el("span", { class: "relation step" }, step)));
+
 export const failure = (error, retry) =>
   el("div", { class: "state error", role: "alert" },
     el("b", {}, "That did not work"),
-    el("p", {}, error.message),
+    el("p", {}, marked(error.message, /`(.+?)`/, (command) => el("code", {}, command))),
     retry && el("button", { click: retry }, "Try again"));
 
 let fading;

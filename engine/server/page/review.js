@@ -1,7 +1,7 @@
 // The queue of candidates, the evidence for the selected one, and the keys that decide it.
 
 import { api } from "./api.js";
-import { byId, el, fill, percent, state, toast } from "./dom.js";
+import { byId, el, fill, pathItem, percent, state, toast } from "./dom.js";
 import { drawGraph } from "./graph.js";
 
 const PAGE = 100;
@@ -47,7 +47,7 @@ function select(place) {
   selected = Math.max(0, Math.min(place, rows.length - 1));
   [...queue.children].forEach((item, at) => item.id && item.setAttribute("aria-selected", at === selected));
   const row = rows[selected];
-  if (!row) return fill(detail, async () => state("No candidate is selected", "Its evidence will be drawn here."));
+  if (!row) return fill(detail, async () => []);
   queue.setAttribute("aria-activedescendant", row.id);
   byId(row.id)?.scrollIntoView({ block: "nearest" });
   const evidence = el("div");
@@ -68,7 +68,7 @@ async function evidenceFor({ head, head_name, relation, tail, tail_name }) {
   const { evidence } = await api("explain", { head, relation, tail, scored: false });
   const guess = { edges: [[head, relation, tail]], nodes: [{ key: head, name: head_name }, { key: tail, name: tail_name }] };
   const paths = evidence.filter((one) => one.edges.length);
-  return [drawGraph(paths, detail.clientWidth - 42, guess), el("ul", {}, evidence.map((one) => el("li", {}, one.text)))];
+  return [drawGraph(paths, detail.clientWidth - 42, guess), el("ul", {}, evidence.map(pathItem))];
 }
 
 async function loadMore() {

@@ -2,14 +2,15 @@ import { api } from "./api.js";
 import { byId, el, fill, state, toast } from "./dom.js";
 
 const REFRESH_MS = 2000;
-const when = (moment) => new Date(moment).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+const MOMENT = { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" };
+const when = (moment) => new Date(moment).toLocaleString([], MOMENT);
 let timer;
 let shown;
 
 const table = (headings, rows) =>
   el("table", {},
     el("tr", {}, headings.map((heading) => el("th", {}, heading))),
-    rows.map((cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell)))));
+    rows.map((cells) => el("tr", {}, cells.map((cell, place) => el("td", { "data-heading": headings[place] }, cell)))));
 
 function action(label, path, question) {
   const click = () => (!question || confirm(question)) && api(path, {}).then(showRuns, (error) => toast(error.message));
