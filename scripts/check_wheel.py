@@ -53,6 +53,12 @@ assert engine.Engine.named_queries()
 Stored.read(WEIGHTS / "structure.safetensors").network(ModelChoice())
 needs("text", lambda: Stored.read(WEIGHTS / "krlm.safetensors").network(ModelChoice()))
 needs("pyg", lambda: to_pyg(None))
+needs("text", lambda: import_module("engine.pipelines.asking.asker"))
+needs("text", lambda: import_module("engine.pipelines.training.engram"))
+needs("postgres", lambda: Ledger("postgresql://127.0.0.1/never-reached"))
+needs("ray", lambda: import_module("engine.jobs.cluster")._connect("auto"))
+for name in ("graphrag", "langchain"):
+    needs(name, lambda: import_module(f"engine.integrations.{name}"))
 """
 
 

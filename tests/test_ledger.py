@@ -77,6 +77,12 @@ def test_a_newer_ledger_is_refused(ledger, ledger_location):
         Ledger(ledger_location)
 
 
+def test_a_password_with_an_at_sign_is_not_taken_for_a_host():
+    with pytest.raises(EngineError, match="%40") as failure:
+        Ledger("postgresql://engine:a@hunter2@127.0.0.1/ledger")
+    assert "hunter2" not in str(failure.value)
+
+
 def test_a_ledgers_password_is_never_shown(postgres):
     with pytest.raises(EngineError, match="authentication failed") as failure:
         Ledger(postgres.replace("engine:", "engine:hunter2") + "/postgres")

@@ -5,11 +5,14 @@ from dataclasses import asdict
 from typing import Any
 
 import neo4j
-from neo4j_graphrag.retrievers.base import Retriever
-from neo4j_graphrag.types import RawSearchResult, RetrieverResult, RetrieverResultItem
 
 from engine import Asking, Engine
+from engine.extras import extra
 from engine.integrations.passages import passages
+
+with extra("graphrag"):
+    from neo4j_graphrag.retrievers.base import Retriever
+    from neo4j_graphrag.types import RawSearchResult, RetrieverResult, RetrieverResultItem
 
 
 class PathRetriever(Retriever):

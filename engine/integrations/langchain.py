@@ -1,11 +1,13 @@
 """A LangChain retriever. LangChain gives it `ainvoke` by running it on a thread."""
 
-from langchain_core.callbacks import CallbackManagerForRetrieverRun
-from langchain_core.documents import Document
-from langchain_core.retrievers import BaseRetriever
-
 from engine import Asking, Engine
+from engine.extras import extra
 from engine.integrations.passages import passages
+
+with extra("langchain"):
+    from langchain_core.callbacks import CallbackManagerForRetrieverRun
+    from langchain_core.documents import Document
+    from langchain_core.retrievers import BaseRetriever
 
 
 class PathRetriever(BaseRetriever):

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 from engine.errors import EngineError
 from engine.files.atomic import write_atomically
+from engine.extras import extra
 from engine.home import GraphHome
 from engine.models.scores import Queries
 from engine.pipelines.auto import load_model
@@ -108,10 +109,8 @@ def _replica(cargo: bytes) -> _Replica:
 def _connect(address: str) -> Any:
     """Joins a running cluster, or keeps to the one that the application has joined. Starts none."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
+    with extra("ray"):
         import ray
-    except ImportError:
-        raise EngineError("Ray is an extra; install it with `pip install '.[ray]'`.") from None
     with _connecting:
         try:
             if not ray.is_initialized():

@@ -8,6 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from engine.errors import EngineError, InputError
+from engine.extras import extra
 from engine.ledger.tables import consents, identity
 from engine.resources import MIGRATIONS
 
@@ -95,10 +96,8 @@ def _connect(location: Path | str) -> sa.Engine:
             "ENGINE_LEDGER_URL is not understood; "
             "write it like postgresql://user:password@host/name."
         )
-    try:
+    if "@" in (url.host or ""):  # the rest of the password, which messages would show
+        raise InputError("The password in ENGINE_LEDGER_URL holds an @; write that as %40.")
+    with extra("postgres"):
         url = url.set(drivername="postgresql+psycopg")
         return sa.create_engine(url, poolclass=sa.NullPool, connect_args={"connect_timeout": 10})
-    except ImportError:
-        raise EngineError(
-            "PostgreSQL is an extra; install it with `pip install '.[postgres]'`."
-        ) from None

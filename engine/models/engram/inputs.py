@@ -8,12 +8,15 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
-from torch_geometric.utils import scatter
 
 from engine.arrays import Floats, Ints
+from engine.extras import extra
 from engine.graph.adjacency import Adjacency, inverse
 from engine.models.engram.neighbourhood import direct_neighbours
 from engine.models.texts import Texts
+
+with extra("text"):
+    from torch_geometric.utils import scatter
 
 _NODES_A_BLOCK = 4096
 

@@ -2,8 +2,12 @@
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn.aggr import SumAggregation
-from torch_geometric.utils import softmax
+
+from engine.extras import extra
+
+with extra("text"):
+    from torch_geometric.nn.aggr import SumAggregation
+    from torch_geometric.utils import softmax
 
 KIND_WIDTH = 48
 PATH_TRAITS = 8

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
-import marisa_trie
-
+from engine.extras import extra
 from engine.models.gcr.wording import Tokens
+
+with extra("text"):
+    import marisa_trie
 
 _FIRST_CHARACTER = 0x10000  # a token is one character, past the surrogates that UTF-8 lacks
 
