@@ -33,7 +33,7 @@ from engine import ModelChoice
 from engine.extras import MissingExtra
 from engine.graph.tensors import to_pyg
 from engine.ledger.ledger import Ledger
-from engine.pipelines.weights import Stored
+from engine.pipelines.models.weights import Stored
 from engine.resources import WEIGHTS
 
 def needs(name, action):

@@ -17,7 +17,7 @@ from typing import Any
 
 from engine import Completion, Engine, ModelChoice, Selection, Training
 from engine.models.encoder.config import EncoderConfig
-from engine.pipelines import weights
+from engine.pipelines.models import weights
 from engine.version import __version__
 
 FIXTURE = Path(__file__).parents[1] / "tests" / "releases" / __version__

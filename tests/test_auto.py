@@ -16,9 +16,9 @@ from engine.models.encoder.inputs import EncoderInputs
 from engine.models.krlm.scorer import KrlmScorer
 from engine.models.scores import Queries, score_densely
 from engine.models.texts import Texts
-from engine.pipelines import auto
 from engine.pipelines.completion import shards
-from engine.pipelines.models import locate_model
+from engine.pipelines.models import auto
+from engine.pipelines.models.catalogue import locate_model
 from engine.training import loop
 from tests.graphs import candidates, random_graph
 from tests.test_encoder import all_scores
@@ -73,7 +73,7 @@ def test_a_fit_repeats_and_is_dropped_unless_it_wins(model, monkeypatch):
     keys = [f"{'person' if n < 300 else 'item'} {n % 300}" for n in range(600)]
     texts = Texts.of(keys, {}, ["likes", "noise"], {})
     monkeypatch.setattr(auto, "_QUERIES", 500)
-    monkeypatch.setattr("engine.training.blend._ADAPTING_RATE", -0.05)
+    monkeypatch.setattr("engine.training.blend._ADAPTING_RATE", 0.0)
     assert model.adaptation(graph, lambda: texts) == {}
     monkeypatch.setattr("engine.training.blend._ADAPTING_RATE", 0.004)
     first, second = (model.adaptation(graph, lambda: texts) for _ in range(2))

@@ -99,7 +99,7 @@ def test_cypher_is_read_only_and_gives_plain_json(engine, terminal):
         (["cypher", "MATCH"], ["Neo4j rejected"]),
         (["cypher", "--named", "best"], ["no named query"]),
         (["evaluate", "--dataset", "nowhere"], ["no `test` triples"]),
-        (["train", "magic"], ["structure"]),
+        (["train", "structur"], ["structure"]),
         (["runs", "show", "1"], ["no run"]),
     ],
 )

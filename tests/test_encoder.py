@@ -18,7 +18,7 @@ from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.model import Encoder
 from engine.models.encoder.scorer import EncoderScorer
 from engine.models.scores import Queries
-from engine.pipelines.weights import Stored
+from engine.pipelines.models.weights import Stored
 from engine.resources import WEIGHTS
 from tests.graphs import chain_facts, random_facts, random_graph
 from tests.plain_encoder import plain_scores

@@ -22,7 +22,7 @@ from engine.models.engram.neighbourhood import direct_neighbours, distant_neighb
 from engine.models.engram.prompt import prompts
 from engine.models.scores import Queries
 from engine.models.texts import Texts
-from engine.pipelines.backbones import load_encoder
+from engine.pipelines.models.backbones import load_encoder
 from tests.graphs import random_graph
 from tests.test_encoder import all_scores
 

@@ -20,8 +20,8 @@ from engine.models.gcr.trie import KgTrie
 from engine.models.gcr.wording import GO_ON, STOP, relation_words
 from engine.pipelines.asking.asker import Asker
 from engine.pipelines.asking.terrain import Terrain
-from engine.pipelines.models import load_path_model, locate_model
-from engine.pipelines.weights import Stored
+from engine.pipelines.models.catalogue import load_path_model, locate_model
+from engine.pipelines.models.weights import Stored
 from engine.results import Failed
 from engine.training.questions import Questions, phrases_from_names
 from engine.training.supervision import Pair, supervise

@@ -17,7 +17,7 @@ from engine.kernels.frontier import EXACT
 from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.scorer import EncoderScorer
 from engine.models.scores import Queries
-from engine.pipelines.weights import Stored
+from engine.pipelines.models.weights import Stored
 from engine.resources import WEIGHTS
 from tests.device_checks import CHECKS, CPU, problem, sums
 from tests.graphs import random_graph

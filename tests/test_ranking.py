@@ -9,7 +9,8 @@ from engine.graph.directions import ByDirection
 from engine.graph.splits import Identities, hide_facts
 from engine.models.encoder.inputs import EncoderInputs
 from engine.models.scores import Queries
-from engine.pipelines.models import Model, locate_model
+from engine.pipelines.models.catalogue import locate_model
+from engine.pipelines.models.model import Model
 from engine.ranking.calibration import calibrate, usual_splits
 from engine.ranking.candidates import collect, merge
 from engine.ranking.habits import Habits

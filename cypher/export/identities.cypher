@@ -1,5 +1,5 @@
 // `collect` drops nulls, which would misalign the lists, so a missing value is ''.
-// `[] + value` lets a list-valued name give its first item.
+// `[] + value` lets a list-valued text give its first item.
 UNWIND range(0, size($ids) - 1) AS position
 MATCH (n) WHERE id(n) = $ids[position]
 WITH position, n, $rules[$rule_of[position]] AS rule
@@ -10,4 +10,4 @@ WITH position, n, rule,
 RETURN collect(position) AS positions,
        collect(coalesce(key, '')) AS keys,
        collect(CASE WHEN $texts THEN coalesce(left(toStringOrNull(head([] + n[rule.name])), 500), '') END) AS names,
-       collect(CASE WHEN $texts THEN coalesce(left(toStringOrNull(n[rule.description]), 1000), '') END) AS descriptions
+       collect(CASE WHEN $texts THEN coalesce(left(toStringOrNull(head([] + n[rule.description])), 1000), '') END) AS descriptions

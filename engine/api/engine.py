@@ -233,7 +233,7 @@ class Engine:
         """The name, if it is a shipped model's or one trained for this graph, and so is no path."""
         home = self._space.context.home
 
-        from engine.pipelines.models import model_names
+        from engine.pipelines.models.catalogue import model_names
 
         if name not in (known := model_names(home)):
             raise unknown("model", name, known)
@@ -324,8 +324,8 @@ class Engine:
             fitted = self._space.fit(model)
 
         from engine.pipelines import evaluate
-        from engine.pipelines.auto import load_model
-        from engine.pipelines.models import locate_model
+        from engine.pipelines.models.auto import load_model
+        from engine.pipelines.models.catalogue import locate_model
 
         if dataset is None:
             return evaluate.on_graph(
@@ -367,7 +367,7 @@ class Engine:
         _check_sample(sample)
 
         from engine.pipelines.asking.grading import on_questions
-        from engine.pipelines.models import load_path_model, locate_path_model
+        from engine.pipelines.models.catalogue import load_path_model, locate_path_model
 
         path = locate_path_model(model.name, self.home.dataset(Path(dataset)))
         loaded = load_path_model(model, path)

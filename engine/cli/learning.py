@@ -10,8 +10,7 @@ from engine.cli import common
 from engine.cli.common import EnvFile, Graph, Json
 from engine.cli.groups import Device, Precision, Seed, with_groups
 from engine.cli.terminal import print_json, print_result, print_table
-from engine.files.atomic import write_atomically
-from engine.files.exports import check_writable
+from engine.files.atomic import check_writable, write_atomically
 from engine.files.questions import holds_questions
 
 

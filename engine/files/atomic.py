@@ -6,6 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from engine.errors import InputError
+
+
+def check_writable(path: Path) -> None:
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}; name a file in a folder that exists and is yours.")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

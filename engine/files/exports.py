@@ -1,14 +1,13 @@
 """Tables for other programs to read."""
 
 import csv
-import os
 import re
 from pathlib import Path
 
 import pyarrow as pa
 
 from engine.errors import InputError
-from engine.files.atomic import replacing
+from engine.files.atomic import check_writable, replacing
 
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 
@@ -18,11 +17,6 @@ def check_output(path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"Cannot tell the format of {path}; end its name with .csv or .parquet.")
     check_writable(path)
-
-
-def check_writable(path: Path) -> None:
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"Cannot write {path}; name a file in a folder that exists and is yours.")
 
 
 def write_table(path: Path, table: pa.Table) -> None:

@@ -67,12 +67,15 @@ def hide_as_if_missing(facts: Triples, identities: Identities, share: float, see
     return Split(facts[~hidden], facts[hidden])
 
 
-def affordable_directions(hidden: Adjacency) -> Ints:
+def affordable_directions(hidden: Adjacency, rounds: int = 1) -> Ints:
     """Those to ask for when fitting: all, or on a vast graph a sample that favours common ones.
 
     A model's first query of a direction costs a pass over all nodes and all directions.
     """
-    most = max(_FEWEST_DIRECTIONS, _WORK // (hidden.nodes + _NODES_A_DIRECTION * hidden.directions))
+    most = max(
+        _FEWEST_DIRECTIONS,
+        _WORK // rounds // (hidden.nodes + _NODES_A_DIRECTION * hidden.directions),
+    )
     sizes = np.bincount(hidden.run_direction, hidden.run_sizes(), hidden.directions)
     draws = scramble(relation_of(np.arange(hidden.directions))) / 2.0**64
     return np.sort(np.argsort(draws / (sizes + 1e-9), kind="stable")[:most])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from engine.arrays import Ints, owners
+from engine.devices import to_device
 from engine.extras import extra
 from engine.graph.snapshot import Snapshot
 
@@ -26,10 +27,7 @@ class GraphTensors(NamedTuple):
 
 def to_tensors(snapshot: Snapshot, device: torch.device | str = "cpu") -> GraphTensors:
     def moved(array: Ints) -> Tensor:
-        tensor = torch.from_numpy(array.astype(np.int64))
-        if torch.device(device).type == "cuda":
-            return tensor.pin_memory().to(device, non_blocking=True)
-        return tensor.to(device)
+        return to_device(array.astype(np.int64), torch.device(device))
 
     graph = snapshot.adjacency
     run = owners(graph.run_edges)

@@ -18,12 +18,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.errors import EngineError
-from engine.files.atomic import write_atomically
 from engine.extras import extra
+from engine.files.atomic import write_atomically
 from engine.home import GraphHome
 from engine.models.scores import Queries
-from engine.pipelines.auto import load_model
 from engine.pipelines.fit import Fitted, inputs_of, ranker_for
+from engine.pipelines.models.auto import load_model
 from engine.progress import Advance, Reporter
 from engine.ranking.calibration import Calibration
 from engine.ranking.candidates import Ranked, collect

@@ -13,7 +13,7 @@ from engine.graph.nodes import Nodes
 from engine.graph.snapshot import Snapshot
 from engine.options import NewNode
 from engine.pipelines.context import Context
-from engine.pipelines.ingest import Remembered
+from engine.pipelines.ingest import Remembered, selected_nodes
 from engine.store import export
 from engine.store.identity import IMAGINED, KEYED, Anchors
 from engine.suggestions import unknown
@@ -73,7 +73,7 @@ def imagined(snapshot: Snapshot, node: NewNode, asked: int) -> tuple[Snapshot, s
 
 def _with_arrivals(context: Context, snapshot: Snapshot) -> Nodes | None:
     selection, known = Remembered.read(context.home).selection, snapshot.nodes.numbers("source_id")
-    listed = export.list_nodes(context.database, selection)
+    listed = selected_nodes(context, selection)
     new = {labels: np.setdiff1d(ids, known, assume_unique=True) for labels, ids in listed.items()}
     count, label_sets = sum(map(len, new.values())), list(map(tuple, snapshot.label_sets))
     if count > _MOST_ARRIVALS or not set(listed) <= set(label_sets):

@@ -18,8 +18,8 @@ from engine.models.encoder.inputs import EncoderInputs
 from engine.models.scores import Scorer
 from engine.models.texts import Texts
 from engine.pipelines.decisions import decided_facts
-from engine.pipelines.models import Model
-from engine.pipelines.texts import dataset_texts, snapshot_texts
+from engine.pipelines.models.model import Model
+from engine.pipelines.models.texts import dataset_texts, snapshot_texts
 from engine.progress import Reporter
 from engine.results import Decision, Evaluated
 

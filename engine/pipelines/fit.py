@@ -23,9 +23,9 @@ from engine.models.blend.rules import Rulebook
 from engine.models.encoder.inputs import EncoderInputs
 from engine.pipelines.context import Context, anchors_of
 from engine.pipelines.decisions import facts_of, lessons_among, verdicts_digest
-from engine.pipelines.memory import check_fits
-from engine.pipelines.models import Model
-from engine.pipelines.texts import snapshot_texts
+from engine.pipelines.models.memory import check_fits
+from engine.pipelines.models.model import Model
+from engine.pipelines.models.texts import snapshot_texts
 from engine.ranking.calibration import Calibration, calibrate, usual_splits
 from engine.ranking.habits import Habits
 from engine.ranking.ranker import Ranker

@@ -15,7 +15,7 @@ from engine.models.baselines import PageRank, Popularity
 from engine.models.encoder.inputs import EncoderInputs
 from engine.pipelines.evaluate import FEW_FACTS, hidden_from, scorer_for
 from engine.pipelines.fit import Fitted, ranker_for
-from engine.pipelines.texts import snapshot_texts
+from engine.pipelines.models.texts import snapshot_texts
 from engine.ranking.calibration import sampled_answers
 from engine.ranking.prior import MISSING_SHARE
 from engine.results import Band, Decision, Quality, RelationQuality
@@ -88,7 +88,7 @@ def _trials(fitted: Fitted, seen: Adjacency, hidden: Ints) -> tuple[Ints, Floats
     ranker, truth = ranker_for(model, snapshot, EncoderInputs(seen)), graph.with_only(hidden)
     parts = [
         (relation_of(answers.triples[:, 1]), fitted.calibration.probabilities(answers), hit, weight)
-        for answers, hit, weight in sampled_answers(ranker, truth, model.thrift, identities, 0)
+        for answers, hit, weight in sampled_answers(ranker, truth, model.thrift, identities)
     ]
     relation, probability, hit, weight = map(np.concatenate, zip(*parts, strict=True))
     return relation, probability, hit, weight

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from engine.pipelines.asking.terrain import Terrain
     from engine.pipelines.context import Context
     from engine.pipelines.fit import Fitted
-    from engine.pipelines.models import Model
+    from engine.pipelines.models.model import Model
     from engine.store.database import Database
 
 _MODELS_KEPT = 4
@@ -127,9 +127,9 @@ class Workspace:
         return fitted if extension is snapshot else fitted.on(extension)
 
     def fit_to(self, snapshot: Snapshot, choice: ModelChoice) -> Fitted:
-        from engine.pipelines.auto import load_model
         from engine.pipelines.fit import Fitted
-        from engine.pipelines.models import locate_model
+        from engine.pipelines.models.auto import load_model
+        from engine.pipelines.models.catalogue import locate_model
 
         context = self.context
         path = locate_model(choice.name, context.home)
@@ -155,7 +155,7 @@ class Workspace:
     def asker(self, snapshot: Snapshot, choice: ModelChoice, options: Asking) -> Asker:
         from engine.pipelines.asking.asker import Asker
         from engine.pipelines.asking.terrain import Terrain
-        from engine.pipelines.models import load_path_model, locate_path_model
+        from engine.pipelines.models.catalogue import load_path_model, locate_path_model
 
         path = locate_path_model(choice.name, self.context.home)
         key = choice, path, path.stat().st_mtime_ns

@@ -72,7 +72,7 @@ def calibrate(
         visible, hidden = split.graphs(graph)
         if visible.edges and hidden.edges:
             found = sampled_answers(
-                ranker_for(visible), hidden, thrift / len(splits), identities, turn
+                ranker_for(visible), hidden, thrift, identities, turn, len(splits)
             )
             trials += [_Trials(a.clues, a.triples[:, 1], hit, weight) for a, hit, weight in found]
         advance(1 / len(splits))
@@ -80,10 +80,17 @@ def calibrate(
 
 
 def sampled_answers(
-    ranker: Ranker, hidden: Adjacency, share: float, identities: Ints, turn: int
+    ranker: Ranker,
+    hidden: Adjacency,
+    share: float,
+    identities: Ints,
+    turn: int = 0,
+    rounds: int = 1,
 ) -> Iterator[tuple[Answers, Mask, Floats]]:
     """Yields answers to `sampled_queries`, whether each was hidden, and their weights."""
-    queries, weights = sampled_queries(ranker.prior, hidden, share, identities, turn)
+    queries, weights = sampled_queries(
+        ranker.prior, hidden, share / rounds, identities, turn, rounds
+    )
     for _, answers in ranker.rank(queries, Limits()):
         yield answers, hidden.holds(answers.triples), weights[answers.query]
 

@@ -19,13 +19,13 @@ class Sample(NamedTuple):
 
 
 def sampled_queries(
-    prior: Prior, hidden: Adjacency, share: float, identities: Ints, turn: int
+    prior: Prior, hidden: Adjacency, share: float, identities: Ints, turn: int, rounds: int = 1
 ) -> Sample:
     """Queries with a hidden answer are rare, so they are drawn more often and weigh less.
 
-    `share` scales the size of the sample.
+    `share` scales the size of the sample, which is for one `turn` out of `rounds`.
     """
-    directions = affordable_directions(hidden)
+    directions = affordable_directions(hidden, rounds)
     part = hidden.run_sizes()[np.isin(hidden.run_direction, directions)].sum() / (2 * hidden.edges)
     count = int(part * default_queries(prior.graph.edges)) + 1
     queries, missing = prior.most_promising(directions.tolist(), count)

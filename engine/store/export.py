@@ -19,6 +19,7 @@ from engine.store.statements import statement
 
 LabelSet = tuple[str, ...]
 
+_RDF_TRAPPINGS = r"^https?://\S*[/#]([^/#\s]+)$|@[a-z]{2,3}(?:-[A-Za-z0-9]+)*$"
 _IDS_A_PAGE = 100_000
 _NODES_A_QUERY = 10_000
 _EDGES_A_QUERY = 60_000
@@ -92,6 +93,10 @@ def read_nodes(
             partial(read_fingerprints, ids=source_ids[rows[page]])
         )
     names = pc.if_else(pc.equal(table["name"], ""), fallback, table["name"])
+    resources = np.array([list(rule["key"]) == ["uri"] for rule in rules])
+    if resources.any():  # RDF names end in a language tag, or are the IRI itself
+        plain = pc.replace_substring_regex(names, _RDF_TRAPPINGS, r"\1")
+        names = pc.if_else(pa.array(resources).take(table["label_set"]), plain, names)
     kept = {name: table[name] for name in ("description", "label_set", "source_id")}
     return Nodes.indexed(
         pa.table({"key": keys, "name": names, **kept, "fingerprint": fingerprints})

@@ -16,7 +16,7 @@ from engine.models.engram.config import EngramConfig
 from engine.models.engram.scorer import EngramScorer
 from engine.models.scores import Queries
 from engine.models.texts import Texts
-from engine.pipelines import weights
+from engine.pipelines.models import weights
 from scripts.benchmark.bench import Bench, report
 
 ENGRAM = ModelChoice("engram")

@@ -19,7 +19,7 @@ from engine.models.gcr.config import GcrConfig
 from engine.models.gcr.model import PathModel
 from engine.models.gcr.wording import Tokens
 from engine.pipelines.asking.terrain import Terrain
-from engine.pipelines.models import load_path_model, locate_model
+from engine.pipelines.models.catalogue import load_path_model, locate_model
 from scripts.benchmark.bench import Bench, report, seconds
 
 GCR = ModelChoice("gcr")

@@ -26,5 +26,5 @@ class Embeddings(NamedTuple):
         aims = np.stack([own + sign * self.translations[relation_of(direction)], own, fellows], -1)
         near = 4 * listed @ (aims / (np.linalg.norm(aims, axis=1, keepdims=True) + 1e-6))
         behind = near[..., ::2] - near[..., ::2].max(axis=1, keepdims=True)
-        trained = listed.any(axis=-1) & own.any(axis=-1)[:, None]
+        trained = listed.any(axis=-1) & own.any(axis=-1, keepdims=True)
         return np.concatenate([near, behind], axis=-1) * trained[..., None]

@@ -130,7 +130,7 @@ class Shortlister:
                 (sizes == 1).sum() / some,
             ]
         lore = Lore(run_of, self._rulebook.of(direction), self._usual_words(direction))
-        return _Direction(lore, *counts, np.array(habits, np.float32))
+        return _Direction(lore, counts[0], counts[1], np.array(habits, np.float32))
 
     def _usual_words(self, direction: int) -> Floats:
         """Each count is one less, so that no answer's own rare words speak for it."""

@@ -57,7 +57,7 @@ class Ballots(NamedTuple):
     @classmethod
     def blank(cls, nodes: int, traits: int) -> "Ballots":
         rows, table = np.zeros((2, _ROWS), np.int32), np.zeros((_ROWS, VOTES), np.float32)
-        marks = np.zeros((traits, 2), np.uint8)
+        marks = np.zeros((traits, 2), np.int8)
         return cls(np.zeros(nodes, np.int32), rows[0], table, rows[1], marks)
 
 

@@ -8,8 +8,8 @@ import torch
 from engine.errors import EngineError, InputError
 from engine.models.gcr.reasoning import Complete
 from engine.options import ModelChoice
-from engine.pipelines.backbones import load_decoder
-from engine.pipelines.weights import choose_device
+from engine.pipelines.models.backbones import load_decoder
+from engine.pipelines.models.weights import choose_device
 
 _MOST_TOKENS = 96
 _PATIENCE = 120  # seconds

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.models.scores import Queries
 from engine.pipelines.fit import Fitted
-from engine.pipelines.memory import GIGABYTE, likely_bytes
+from engine.pipelines.models.memory import GIGABYTE, likely_bytes
 from engine.ranking.candidates import collect
 from engine.ranking.ranker import Limits
 

@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from engine.arrays import Mask
 from engine.files.exports import write_table
+from engine.graph.adjacency import relation_of
+from engine.graph.snapshot import Snapshot
 from engine.graph.sources import factual_relations
 from engine.options import Request
 from engine.pipelines.completion.scoring import Scoring
@@ -26,6 +28,8 @@ from engine.results import Change, Completed, Run
 from engine.store import candidates, edits
 from engine.store.candidates import Tally
 from engine.store.differences import Plan, Rows, Stamp, Wanted, plan_changes
+
+_MANY_RELATIONS, _FEWEST_FACTS = 500, 3
 
 
 @dataclass
@@ -74,7 +78,7 @@ class Job:
         space.share()  # a first ingest has chosen the keys
         self.snapshot = fitted.snapshot
         named = sorted({self.snapshot.find_relation(name) for name in options.relations})
-        self._relations = named or factual_relations(self.snapshot)
+        self._relations = named or _worth_completing(self.snapshot)
         self._limits = limits_for(fitted, options.filters)
         self._scoring = Scoring(space, request, fitted, self._relations, self._limits, spread)
 
@@ -193,3 +197,12 @@ class Job:
                 *(c.tolist() for c in (*rows[:4], rows.probabilities)), strict=True
             )
         ]
+
+
+def _worth_completing(snapshot: Snapshot) -> list[int]:
+    """Where types are many, those with a fact or two cost most of the time and show no pattern."""
+    graph, relations = snapshot.adjacency, factual_relations(snapshot)
+    if len(relations) <= _MANY_RELATIONS:
+        return relations
+    facts = np.bincount(relation_of(graph.run_direction), graph.run_sizes()) / 2
+    return [one for one in relations if facts[one] >= _FEWEST_FACTS] or relations

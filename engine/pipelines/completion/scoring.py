@@ -9,7 +9,7 @@ from engine.pipelines.completion.shards import Coverage, Plan, Shards, Spread
 from engine.pipelines.completion.standing import FEW_EDGES, Standing, emerging
 from engine.pipelines.decisions import lessons_among, verdicts_digest
 from engine.pipelines.fit import Fitted
-from engine.pipelines.memory import check_fits
+from engine.pipelines.models.memory import check_fits
 from engine.pipelines.workspace import Workspace
 from engine.progress import Reporter
 from engine.ranking.candidates import Ranked, contenders, joined

@@ -19,9 +19,9 @@ from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.model import Encoder
 from engine.models.encoder.scorer import EncoderScorer
 from engine.models.texts import Texts
-from engine.pipelines import weights
-from engine.pipelines.memory import cache_bytes
-from engine.pipelines.models import locate_model
+from engine.pipelines.models import weights
+from engine.pipelines.models.catalogue import locate_model
+from engine.pipelines.models.memory import cache_bytes
 from engine.pipelines.training.blend import sampled_lessons
 from engine.pipelines.training.general import train_general
 from engine.pipelines.training.trainer import Trainer

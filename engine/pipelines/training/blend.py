@@ -16,8 +16,8 @@ from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.model import Encoder
 from engine.models.encoder.scorer import EncoderScorer
 from engine.models.texts import Texts
-from engine.pipelines import weights
-from engine.pipelines.models import locate_model
+from engine.pipelines.models import weights
+from engine.pipelines.models.catalogue import locate_model
 from engine.pipelines.training.general import Source
 from engine.pipelines.training.trainer import Trainer
 from engine.ranking.habits import Habits
@@ -45,15 +45,13 @@ def pretrain_blend(trainer: Trainer, sources: Sequence[Source]) -> Trained:
     kept = checkpoint.with_suffix(".lessons")
     if not kept.exists():
         wanted = _LESSONS_A_STEP * (options.steps or 0) or _LESSONS_A_MINUTE * options.minutes
-        wanted, parts, supply = (
-            min(wanted, _MOST_LESSONS),
-            [],
-            _supply(blend, encoder, sources, choice.seed),
-        )
+        wanted, gathered, parts = min(wanted, _MOST_LESSONS), 0, list[Lessons]()
         with trainer.reporter.task("Gathering examples", wanted) as advance:
-            while sum(len(part.kinds) for part in parts) < wanted:
-                parts.append(next(supply))
-                advance(len(parts[-1].kinds))
+            for part in _supply(blend, encoder, sources, choice.seed):
+                parts.append(part)
+                advance(len(part.kinds))
+                if (gathered := gathered + len(part.kinds)) >= wanted:
+                    break
         write_atomically(kept, save(Lessons.joined(parts)._asdict()))
     trained = trainer.run(
         blend,

@@ -9,8 +9,8 @@ from engine.graph.adjacency import Adjacency, as_facts
 from engine.models.engram.config import ABLATIONS, PRESETS
 from engine.models.engram.model import Engram
 from engine.models.texts import Texts
-from engine.pipelines import weights
-from engine.pipelines.pool import open_pool
+from engine.pipelines.models import weights
+from engine.pipelines.models.pool import open_pool
 from engine.pipelines.training.trainer import Trainer
 from engine.pipelines.training.vectors import fit_vectors
 from engine.results import Trained

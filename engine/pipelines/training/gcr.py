@@ -11,9 +11,9 @@ from engine.graph.walks import ArraySource
 from engine.models.gcr.config import PRESETS, GcrConfig
 from engine.models.gcr.model import PathModel
 from engine.options import Asking, Question
-from engine.pipelines import weights
 from engine.pipelines.asking.terrain import Terrain
-from engine.pipelines.models import locate_model
+from engine.pipelines.models import weights
+from engine.pipelines.models.catalogue import locate_model
 from engine.pipelines.training.trainer import Trainer
 from engine.results import Trained
 from engine.suggestions import unknown

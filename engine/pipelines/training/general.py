@@ -14,10 +14,10 @@ from engine.models.krlm import config as krlm_config
 from engine.models.krlm.config import KrlmConfig
 from engine.models.krlm.model import Krlm
 from engine.models.texts import Texts
-from engine.pipelines import weights
-from engine.pipelines.models import locate_model
+from engine.pipelines.models import weights
+from engine.pipelines.models.catalogue import locate_model
+from engine.pipelines.models.weights import Stored
 from engine.pipelines.training.trainer import Trainer
-from engine.pipelines.weights import Stored
 from engine.results import Trained
 from engine.training import krlm, structure
 from engine.training.loop import Schedule, trainable
@@ -108,6 +108,7 @@ def _inheritance(start: Stored, config: Config) -> dict[str, Tensor]:
         return {f"encoder.{name}": value for name, value in start.weights.items()} | as_decoder
     if isinstance(config, EncoderConfig):
         return {name.removeprefix("encoder."): value for name, value in start.weights.items()}
+    assert isinstance(start.config, KrlmConfig)
     # The other parts were fitted to one backbone's vectors, and mean nothing to another.
     return {
         name: value

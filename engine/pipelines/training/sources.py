@@ -12,7 +12,7 @@ from engine.graph.snapshot import Snapshot
 from engine.graph.splits import held_out
 from engine.options import Question, Training
 from engine.pipelines.asking.terrain import Terrain
-from engine.pipelines.texts import dataset_texts, snapshot_texts
+from engine.pipelines.models.texts import dataset_texts, snapshot_texts
 from engine.pipelines.training.auto import train_auto
 from engine.pipelines.training.blend import pretrain_blend
 from engine.pipelines.training.gcr import train_gcr

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from engine.errors import InputError
-from engine.files.exports import check_writable
+from engine.files.atomic import check_writable
 from engine.home import GraphHome
 from engine.options import ModelChoice, Training
-from engine.pipelines import weights
+from engine.pipelines.models import weights
 from engine.progress import Reporter
 from engine.results import Trained
 from engine.suggestions import unknown

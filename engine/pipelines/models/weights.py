@@ -25,7 +25,7 @@ from engine.models.krlm.backbone import Backbone
 from engine.models.krlm.config import KrlmConfig
 from engine.models.krlm.model import Krlm
 from engine.options import ModelChoice
-from engine.pipelines.backbones import load_decoder, load_encoder
+from engine.pipelines.models.backbones import load_decoder, load_encoder
 
 if TYPE_CHECKING:
     from engine.models.engram.model import Engram

@@ -21,9 +21,10 @@ from engine.models.encoder.model import Encoder
 from engine.models.scores import Scorer
 from engine.models.texts import Texts
 from engine.options import ModelChoice
-from engine.pipelines import weights
-from engine.pipelines.memory import cache_bytes
-from engine.pipelines.models import Model, locate_model
+from engine.pipelines.models import weights
+from engine.pipelines.models.catalogue import locate_model
+from engine.pipelines.models.memory import cache_bytes
+from engine.pipelines.models.model import Model
 from engine.progress import Reporter
 from engine.ranking.prior import MISSING_SHARE
 from engine.training.blend import Lessons, adapt, lessons_from, queries_for
@@ -99,7 +100,7 @@ class Auto(Model):
                 visible, hidden = split.graphs(graph)
                 if visible.edges and hidden.edges:
                     scorer = pupil.blend_scorer(EncoderInputs(visible), lambda: own)
-                    relations = relation_of(affordable_directions(hidden))
+                    relations = relation_of(affordable_directions(hidden, rounds))
                     asked = split.hidden[np.isin(split.hidden[:, 1], relations)]
                     queries = queries_for(asked, own.identities.nodes, _QUERIES // rounds)
                     parts.append(lessons_from(scorer, queries, hidden))

@@ -1,4 +1,4 @@
-"""From the name that a user gives to a model that scores."""
+"""A model's file, loaded and ready to score any graph."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -22,53 +22,13 @@ from engine.models.krlm.scorer import KrlmScorer
 from engine.models.scores import Scorer
 from engine.models.texts import Texts
 from engine.options import ModelChoice
-from engine.pipelines.memory import cache_bytes
-from engine.pipelines.texts import names_only
-from engine.pipelines.weights import Stored, kind_of
+from engine.pipelines.models.memory import cache_bytes
+from engine.pipelines.models.texts import names_only
+from engine.pipelines.models.weights import Stored, kind_of
 from engine.progress import Reporter
-from engine.resources import WEIGHTS
-from engine.suggestions import unknown
 from engine.version import __version__
 
 MAX_NODES_READ = 1_000_000  # KRLM keeps 3 kB of text vectors a node
-_SHIPPED = ("auto", "structure", "krlm", "gcr")
-
-
-def locate_model(name: str, home: GraphHome | None) -> Path:
-    """A model trained for this graph, else a shipped one, else a file."""
-    trained = home.models() if home else {}
-    if name in trained:
-        return trained[name]
-    if name in _SHIPPED:
-        return WEIGHTS / f"{name}.safetensors"
-    if name == "engram":
-        raise InputError(
-            "ENGRAM learns each graph's own nodes; first run `engine train engram`, "
-            "with the same `--graph` or `--dataset`."
-        )
-    if Path(name).is_file():
-        return Path(name)
-    if Path(name).suffix == ".safetensors":
-        raise InputError(f"There is no model file {name}; check the path.")
-    raise unknown("model", name, sorted({*_SHIPPED, *trained}))
-
-
-def model_names(home: GraphHome) -> list[str]:
-    return sorted({*_SHIPPED, "engram", *home.models()})
-
-
-def locate_path_model(name: str, home: GraphHome) -> Path:
-    return locate_model("gcr" if name == "auto" else name, home)
-
-
-def load_path_model(choice: ModelChoice, path: Path) -> PathModel:
-    stored = Stored.read(path)
-    if not isinstance(stored.config, GcrConfig):
-        raise InputError(f"{choice.name!r} does not answer questions; use `--model gcr`.")
-    model = stored.network(choice)
-    assert isinstance(model, PathModel)
-    model.merge()
-    return model
 
 
 class Model:
@@ -112,7 +72,7 @@ class Model:
                 )
             return KrlmScorer(network, network.prepare(inputs, self._read(texts)), self._budget)
         from engine.models.engram.scorer import EngramScorer
-        from engine.pipelines.pool import open_pool
+        from engine.pipelines.models.pool import open_pool
 
         assert not isinstance(network, Blend | PathModel)
         own = self._read(texts)
