@@ -137,7 +137,9 @@ def test_gzip_and_parquet(write, tmp_path):
         pa.table(list(zip(*FACTS, strict=True)), ["a", "b", "c"]), tmp_path / "f.parquet"
     )
     packed = write("f.parquet.gz", gzip.compress((tmp_path / "f.parquet").read_bytes()))
-    assert cells(write("F.TSV.GZ", gzip.compress(PLAIN.encode()))) == cells(packed) == FACTS
+    assert (
+        cells(write("F.TSV.GZ", gzip.compress(PLAIN.encode(), mtime=0))) == cells(packed) == FACTS
+    )
 
 
 def test_quotes_and_commas_in_tsv_are_text(write):
@@ -253,7 +255,7 @@ def test_a_pipe_is_not_half_read(tmp_path):
         ("f.csv", "id:ID,id\n1,2\n", "line 1: two columns are called id"),
         ("f.csv", ":ID,at:datetime{timezone:Mars}\n1,2026-01-01\n", "time zone 'Mars'"),
         ("f.cypher", "CREATE ();\nCREATE ({a: 'b});", "line 2: this ' is never closed"),
-        ("f.tsv.gz", gzip.compress(PLAIN.encode())[:-12], "Cannot read"),
+        ("f.tsv.gz", gzip.compress(PLAIN.encode(), mtime=0)[:-12], "Cannot read"),
         ("f.parquet", "text", "not a Parquet table"),
         ("f.tsv", "\n", "nothing to load"),
         ("f.ttl", "<a> <b> <c> .\n<a> <b> .", "line 2"),

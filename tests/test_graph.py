@@ -120,5 +120,7 @@ def test_only_relations_stored_both_ways_go_missing_together():
     a = np.arange(400)
     both, half = [(a, 0, a + 400), (a + 400, 0, a)], [(a, 1, a + 800), (a[::2] + 800, 1, a[::2])]
     facts = np.concatenate([np.stack([h, 0 * h + r, t], 1) for h, r, t in both + half])
-    visible, hidden = splits.hide_as_if_missing(facts, np.arange(1200), 0.2, 0)
+    visible, hidden = splits.hide_as_if_missing(
+        facts, splits.Identities(np.arange(1200), np.arange(9)), 0.2, 0
+    )
     assert {r for _, r, _ in rows(hidden[:, ::-1]) & rows(visible)} == {1}

@@ -42,7 +42,8 @@ def test_answers_follow_their_nodes_when_others_come_and_go(company):
     assert company.complete(INCREMENTAL).scored < 100
     far = {fact: p for fact, p in before.items() if fact[0] in ("p30", "p50")}
     assert far
-    assert far.items() <= candidates(company).items()
+    after = candidates(company)
+    assert all(after[fact]["probability"] == p["probability"] for fact, p in far.items())
 
 
 def test_changes_that_add_up_score_everything_again(company):

@@ -34,6 +34,8 @@ TEXTS = Texts(
     ["a kind of thing " * (n % 3) for n in range(30)],
     list("abcd"),
     [""] * 4,
+    list(map(str, range(30))),
+    list("abcd"),
 )
 
 

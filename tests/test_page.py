@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from engine.jobs import lease
-from engine.store import candidates as store
+from engine.pipelines.completion import job
 from tests.graphs import candidates, users_data
 from tests.serving import TOKEN
 
@@ -81,7 +81,7 @@ def test_every_view_at_a_phones_width(company, page, monkeypatch):
     def fits():
         return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
-    free, plan = threading.Event(), store.plan
+    free, plan = threading.Event(), job.plan_changes
     company.complete(yes=True)
     company.schedules.add("nightly", "0 0 1 1 *")
     page.set_viewport_size({"width": 375, "height": 740})
@@ -105,12 +105,12 @@ def test_every_view_at_a_phones_width(company, page, monkeypatch):
     expect(page.locator("#run-list")).to_contain_text("queued")
     company.cypher("MATCH ({id: 3})-[r:LIVES_IN]->() DELETE r", write=True)
     monkeypatch.setattr(lease, "HEARTBEAT_SECONDS", 0.1)
-    monkeypatch.setattr(store, "plan", lambda *given: free.wait(60) and plan(*given))
+    monkeypatch.setattr(job, "plan_changes", lambda *given: free.wait(60) and plan(*given))
     worker = threading.Thread(target=list, args=(company.work(),))
     worker.start()
     try:
         expect(page.locator("#run-list progress[value]")).to_be_visible()
-        expect(page.locator("#run-list")).to_contain_text("Predicting")
+        expect(page.locator("#run-list")).to_contain_text("Finding evidence")
     finally:
         free.set()
         worker.join()

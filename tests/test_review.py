@@ -44,7 +44,7 @@ def test_accepting_makes_one_fact_with_its_provenance_and_can_be_reverted(compan
         >= {
             "accepted_by": "kim",
             "predicted_id": ids[FIRST],
-            "predicted_model": "structure",
+            "predicted_model": "auto",
         }.items()
     )
     assert FIRST not in candidates(company)

@@ -9,7 +9,7 @@ import pytest
 
 from engine import Completion, ConfirmationNeeded, Engine, EngineError, InputError
 from engine.jobs import lease
-from engine.pipelines.completion import shards
+from engine.pipelines.completion import job, shards
 from engine.ranking.ranker import Ranker
 from engine.store import candidates as store
 from tests.graphs import candidates, users_data
@@ -148,7 +148,7 @@ def test_a_failed_tick_is_queued_again_with_its_cause(company, monkeypatch):
 
 
 def test_a_running_run_can_be_cancelled(company, monkeypatch):
-    plan = store.plan
+    plan = job.plan_changes
 
     def cancel_first(*arguments):
         company.runs.cancel(company.runs.list()[0].run)
@@ -156,7 +156,7 @@ def test_a_running_run_can_be_cancelled(company, monkeypatch):
         return plan(*arguments)
 
     monkeypatch.setattr(lease, "HEARTBEAT_SECONDS", 0.01)
-    monkeypatch.setattr(store, "plan", cancel_first)
+    monkeypatch.setattr(job, "plan_changes", cancel_first)
     company.schedules.add("nightly", NIGHTLY, yes=True)
     assert (tick(company).status, candidates(company)) == ("cancelled", {})
 

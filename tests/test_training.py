@@ -94,6 +94,7 @@ def test_a_trained_model_serves_its_graph_alone(company, server):
     assert score(company) == shipped != score(company, "Mine")
     company.train(Training(steps=3))
     company.ingest()
-    assert score(company) == score(company, "structure") == score(company, "Mine")
+    assert score(company, "structure") == score(company, "Mine")
+    assert score(company) != shipped  # the blend stands on the trained encoder
     with Engine(server, graph="other") as other:
         assert score(other) == shipped

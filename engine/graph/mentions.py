@@ -15,6 +15,7 @@ from rapidfuzz.distance import OSA
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"  # scripts that put no spaces between words
 _WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]|[\u0300-\u036f])+")
+_CODE = re.compile(r"[a-z]+\d+")  # such as b12, which no ordinary word looks like
 _UNACCENTED = str.maketrans("øłđðħı", "olddhi")
 _FUNCTION_WORDS = frozenset(
     """a about all also an and any are as at be been by can could did do does for from give had has
@@ -144,6 +145,8 @@ class Linker:
         if any(capital[span]):
             beside = [place for place in (span.start - 1, span.stop) if 0 <= place < len(words)]
             return -1.0 * (not telling) - 1.5 * any(capital[place] for place in beside)
+        if any(_CODE.fullmatch(word) for word in own):
+            return 0
         if all(word in _FUNCTION_WORDS for word in own):
             return -7
         marked = words[span][0][0][0].isupper() or own[0].isdigit()  # as far as it can be

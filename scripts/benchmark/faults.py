@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ def survive(engine: Engine, options: Completion, count: int) -> dict[str, Any]:
     engine.schedules.add("faults", "0 0 1 1 *", options)
     data, rng, tally = engine.cypher(_USERS_DATA), random.Random(0), Counter[str]()
     with _fresh_run(engine) as worker:
-        started, lasts = time.monotonic(), dict.fromkeys(STAGES, 0.0)
+        started, lasts = time.monotonic(), defaultdict[str, float](float)
         for event in map(json.loads, worker.stderr):
             if event["event"] == "task_done":
                 lasts[event["task"].split()[0]] += event["seconds"]
