@@ -25,7 +25,7 @@ STAGES = {
     # Most of what text teaches needs no transformer, and comes much faster without.
     "reader": "krlm --start=structure.safetensors --ablation=no-transformer --steps=1000 --seed=0",
     "krlm": "krlm --start=reader.safetensors --precision=bf16 --steps=400 --seed=1",
-    "auto": "auto --start=structure.safetensors --steps=4000",
+    "auto": "auto --start=structure.safetensors --steps=6000",
     "gcr": "gcr --from-scratch --precision=bf16 --steps=3500",
     # Not shipped: two networks and no text, to measure what the language model adds.
     "control": "krlm --start=structure.safetensors --ablation=no-language-model --steps=1000",

@@ -41,6 +41,16 @@ def read_training_graph(folder: Path) -> Dataset:
     return Dataset.of(facts_in(folder, "train"), [], [])
 
 
+def read_spare_facts(folder: Path, data: Dataset) -> Triples:
+    """The validation triples that lie within this training graph."""
+    node, relation = (
+        {name: i for i, name in enumerate(own)} for own in (data.keys, data.relations)
+    )
+    facts = facts_in(folder, "valid", needed=False)
+    rows = [(node.get(h, -1), relation.get(r, -1), node.get(t, -1)) for h, r, t in facts]
+    return np.array([row for row in rows if min(row) >= 0], np.int32).reshape(-1, 3)
+
+
 def read_benchmark(folder: Path, split: SplitName = "test") -> Dataset:
     """A folder with `graph` is inductive: `train` is then another graph, with other nodes."""
     targets = facts_in(folder, split)

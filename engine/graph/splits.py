@@ -28,6 +28,12 @@ class Split(NamedTuple):
         sound = np.isin(self.hidden[:, ::2], self.visible[:, ::2]).all(axis=1)
         return Split(np.concatenate([self.visible, self.hidden[~sound]]), self.hidden[sound])
 
+    def hidden_by_pair(self) -> float:
+        """How much less often a hidden fact's nodes are joined otherwise than a visible one's."""
+        seen, unseen = (pair_draws(part[:, ::2], 0) for part in self)
+        twinned = 1 - np.sum(np.unique(seen, return_counts=True)[1] == 1) / len(seen)
+        return float(np.clip(1 - np.isin(unseen, seen).mean() / max(twinned, 1e-9), 0, 1))
+
     def graphs(self, whole: Adjacency) -> tuple[Adjacency, Adjacency]:
         return whole.with_only(self.visible), whole.with_only(self.hidden)
 

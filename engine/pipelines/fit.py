@@ -141,12 +141,11 @@ class Fitted:
         return Fit(adaptation, calibration)
 
     def _unseen_splits(self, model: Model) -> list[Split]:
-        """A model with a vector for each node can be tested only on edges that it never saw."""
         facts, identities = self.snapshot.adjacency.facts(), self.snapshot.identities
         if model.kind == "engram":
             return [held_out(facts, identities.nodes, model.split_seed)]
         splits = usual_splits(facts, identities, model.split_seed, model.thrift)
-        return splits[:1] if model.learns_nodes else splits
+        return splits[:1] if model.knows_graph else splits
 
     def _heeding(self, decisions: Sequence[Decision]) -> Calibration:
         graph, facts = self.snapshot.adjacency, facts_of(self.snapshot, decisions)

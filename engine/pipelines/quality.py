@@ -79,7 +79,7 @@ def _trials(fitted: Fitted, seen: Adjacency, hidden: Ints) -> tuple[Ints, Floats
     """
     snapshot, model, graph = fitted.snapshot, fitted.adapted.alone(), fitted.snapshot.adjacency
     identities = snapshot.nodes.identities
-    if not model.learns_nodes:
+    if not model.knows_graph:
         seed = _UNCALIBRATED_SEED + model.split_seed
         visible, hidden = hide_as_if_missing(
             graph.facts(), snapshot.identities, MISSING_SHARE, seed

@@ -27,7 +27,7 @@ def sampled_queries(
     """
     directions = affordable_directions(hidden, rounds)
     part = hidden.run_sizes()[np.isin(hidden.run_direction, directions)].sum() / (2 * hidden.edges)
-    count = int(part * default_queries(prior.graph.edges)) + 1
+    count = int(np.ceil(part * default_queries(prior.graph.edges)))
     queries, missing = prior.most_promising(directions.tolist(), count)
     fruitful, appeal = hidden.answer_counts(*queries) > 0, np.sqrt(missing)
     chance = np.where(

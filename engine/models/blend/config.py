@@ -10,7 +10,4 @@ from engine.models.encoder.config import EncoderConfig
 class BlendConfig:
     hidden: int = 64
     relations: Sequence[str] = ()  # of the graph that it was fitted to
-    # Only `engine train auto` gives it an encoder of its own, and vectors for the graph's nodes.
-    encoder: EncoderConfig | None = None
-    nodes: int = 0
-    width: int = 192
+    encoder: EncoderConfig | None = None  # its own, if `engine train auto` has adapted one

@@ -24,7 +24,6 @@ class BlendScorer:
             inputs,
             word_traits(texts.names, texts.descriptions),
             Rulebook(inputs.by_direction, texts.identities.nodes),
-            blend.embeddings(inputs.adjacency, texts.identities.nodes, texts.relations),
             cache_bytes,
         )
 

@@ -10,7 +10,6 @@ from engine.arrays import Floats, Ints, spans
 from engine.graph.adjacency import inverse
 from engine.kernels.best import Allowed, best_answers
 from engine.models.blend import votes as columns
-from engine.models.blend.embeddings import EMBEDDED, Embeddings
 from engine.models.blend.rules import Rulebook
 from engine.models.blend.traits import Traits, edge_traits
 from engine.models.blend.votes import EDGES, WORDS, Ballots, Lore, count_votes
@@ -24,7 +23,7 @@ _RELATIVE = [
     for vote in (columns.CONSTANTS, columns.NEIGHBOURS, columns.SHARED, columns.FELLOWS)
 ]
 _VOTED = [*range(EDGES + columns.NAMED), *range(WORDS, WORDS + columns.USUAL)]
-SIGNALS = len(_VOTED) + len(_RELATIVE) + 14 + 13 + EMBEDDED
+SIGNALS = len(_VOTED) + len(_RELATIVE) + 14 + 13
 
 
 class Shortlists(NamedTuple):
@@ -43,11 +42,10 @@ class _Direction(NamedTuple):
 
 class Shortlister:
     def __init__(
-        self, inputs: EncoderInputs, words: Traits, rulebook: Rulebook,
-        embeddings: Embeddings | None, cache_bytes: int,
-    ) -> None:  # fmt: skip
+        self, inputs: EncoderInputs, words: Traits, rulebook: Rulebook, cache_bytes: int
+    ) -> None:
         self._graph = graph = inputs.adjacency
-        self._index, self._rulebook, self._embeddings = inputs.by_direction, rulebook, embeddings
+        self._index, self._rulebook = inputs.by_direction, rulebook
         self._edges, self._words = edge_traits(graph, inputs.back_runs), words
         self._sizes = [np.log1p(np.diff(t.node_offsets), dtype="f") for t in (self._edges, words)]
         self._anything = Allowed.everything(graph.nodes)
@@ -105,7 +103,6 @@ class Shortlister:
             np.stack(of_node, axis=-1, dtype="f"),
             np.stack(of_query, axis=-1, dtype="f")[:, None],
             about.habits,
-            self._embeddings(heads, direction, nodes) if self._embeddings else np.zeros(EMBEDDED),
         ]
         wide = [np.broadcast_to(part, (*nodes.shape, part.shape[-1])) for part in parts]
         return Shortlists(nodes, shares, np.concatenate(wide, axis=-1, dtype="f"), log_totals)

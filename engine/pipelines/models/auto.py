@@ -88,7 +88,7 @@ class Auto(Model):
 
     def adaptation(self, graph: Adjacency, texts: Callable[[], Texts]) -> dict[str, Tensor]:
         """Empty unless the fit wins on hidden edges that it did not learn from."""
-        if self.learns_nodes or graph.edges < _FEWEST_EDGES:
+        if self.knows_graph or graph.edges < _FEWEST_EDGES:
             return {}
         own, facts, parts = texts(), graph.facts(), []
         pupil = self._for_relations(own.relations)

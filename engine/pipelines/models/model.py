@@ -47,7 +47,8 @@ class Model:
         self._budget = EXACT if choice.exact else Budget()
         # Whatever seed is asked for, only the edges that it was trained without can test it.
         self.split_seed: int = stored.origin.get("held_out", choice.seed)
-        self.learns_nodes = bool(getattr(stored.config, "nodes", 0))
+        # One that has learnt this graph's edges can be tested only on those that it was kept from.
+        self.knows_graph = bool(getattr(stored.config, "relations", ()))
         # The share of the usual number of queries that is asked, to calibrate and by default.
         self.thrift = 1.0 if isinstance(self.network, Blend | Encoder) else 0.15
         settings = __version__, self._budget, choice.seed, choice.descriptions, choice.precision

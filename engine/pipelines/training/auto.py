@@ -1,6 +1,6 @@
-"""Training `auto` on one graph: the encoder, a vector for each node, and then the blend.
+"""Training `auto` on one graph: first the encoder, and then the blend.
 
-The first two never see the edges that the blend learns from, or it would trust them too far.
+The encoder never sees the edges that the blend learns from, or the blend would trust it too far.
 """
 
 import time
@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from engine.arrays import Triples
 from engine.errors import InputError
 from engine.graph.adjacency import Adjacency
-from engine.graph.splits import hide_as_if_missing
+from engine.graph.splits import Split, hide_as_if_missing
 from engine.kernels.frontier import Budget
 from engine.models.blend.config import BlendConfig
 from engine.models.blend.model import Blend
@@ -19,60 +20,55 @@ from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.model import Encoder
 from engine.models.encoder.scorer import EncoderScorer
 from engine.models.texts import Texts
+from engine.options import ModelChoice
 from engine.pipelines.models import weights
 from engine.pipelines.models.catalogue import locate_model
 from engine.pipelines.models.memory import cache_bytes
 from engine.pipelines.training.blend import sampled_lessons
 from engine.pipelines.training.general import train_general
 from engine.pipelines.training.trainer import Trainer
-from engine.pipelines.training.vectors import fit_vectors
 from engine.ranking.calibration import first_seed
 from engine.ranking.prior import MISSING_SHARE
 from engine.results import Trained
 from engine.training.blend import Lessons, lessons_from, objectives, queries_for, steps_for
 from engine.training.loop import Schedule
 
-_ENCODER_SHARE = 0.5  # of the time
-_LESSONS_A_MINUTE, _LESSONS_A_STEP, _MOST_LESSONS = 4000, 20, 40_000
-_RATE = 2e-3
+_ENCODER_SHARE = 0.7  # of the time
+_LESSONS_A_MINUTE, _LESSONS_A_STEP, _FEWEST_LESSONS, _MOST_LESSONS = 7000, 20, 200, 60_000
+_RATE = 3e-3
 
 
-def train_auto(trainer: Trainer, graph: Adjacency, texts: Texts) -> Trained:
+def train_auto(
+    trainer: Trainer, graph: Adjacency, texts: Texts, spare: Triples | None = None
+) -> Trained:
+    """`spare` are facts that the graph lacks, as a data set's validation file has."""
     options, choice, started = trainer.options, trainer.choice, time.monotonic()
-    wanted = _LESSONS_A_STEP * (options.steps or 0) or int(_LESSONS_A_MINUTE * options.minutes)
-    wanted = min(max(wanted, 200), _MOST_LESSONS)
-    # A user's graph keeps back all that calibration will hide. A data set is never calibrated.
-    share = min(MISSING_SHARE, wanted / graph.edges / 2) if options.datasets else MISSING_SHARE
-    split = hide_as_if_missing(graph.facts(), texts.identities, share, first_seed(choice.seed))
-    split = split.connected() if options.datasets else split
+    split = _split(trainer, graph, texts, spare)
     visible, hidden = split.graphs(graph)
     if not (visible.edges and hidden.edges):
         raise InputError("The graph is too small to train on; load more of it first.")
-
-    checkpoint = trainer.checkpoint([graph.neighbours.data])
-    tuned, vectors = checkpoint.with_suffix(".encoder"), checkpoint.with_suffix(".transe")
+    checkpoint = trainer.checkpoint([graph.neighbours.data, hidden.neighbours.data])
+    tuned = checkpoint.with_suffix(".encoder")
     if not tuned.exists():
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
-        stage = replace(options, minutes=options.minutes * _ENCODER_SHARE, output=tuned)
-        structure = replace(choice, name="structure")
-        train_general(replace(trainer, options=stage, choice=structure), [(visible, lambda: texts)])
-    encoder = weights.Stored.read(tuned).network(choice)
-    shipped = weights.Stored.read(locate_model("auto", None)).network(choice)
-    assert isinstance(encoder, Encoder)
-    assert isinstance(shipped, Blend)
-    nodes = int(np.count_nonzero(visible.degrees()))
-    config = BlendConfig(shipped.config.hidden, list(texts.relations), encoder.config, nodes)
-    blend = weights.grown(shipped, config, choice)
-    blend.encoder = encoder
-    fit_vectors(trainer, blend, split.visible, texts, vectors)
+        by_pair = max(options.hide_pairs, split.hidden_by_pair())
+        stage = replace(options, minutes=options.minutes * _ENCODER_SHARE, hide_pairs=by_pair)
+        structure = Trainer(
+            replace(stage, output=tuned), replace(choice, name="structure"), trainer.home,
+            trainer.reporter,
+        )  # fmt: skip
+        train_general(structure, [(visible, lambda: texts)])
+    blend = _over(weights.Stored.read(tuned).network(choice), texts, choice)
 
-    room = cache_bytes(choice, graph)
-    structural = EncoderScorer(encoder, EncoderInputs(visible), Budget(), room)
-    scorer = BlendScorer(blend, structural, texts, room)
+    wanted = _LESSONS_A_STEP * (options.steps or 0) or int(_LESSONS_A_MINUTE * options.minutes)
+    wanted, room = np.clip(wanted, _FEWEST_LESSONS, _MOST_LESSONS), cache_bytes(choice, graph)
+    assert blend.encoder
+    encoder = EncoderScorer(blend.encoder, EncoderInputs(visible), Budget(), room)
+    scorer = BlendScorer(blend, encoder, texts, room)
     with trainer.reporter.task("Gathering examples", 1):
         queries = queries_for(split.hidden, texts.identities.nodes, wanted)
         parts = [lessons_from(scorer, queries, hidden)]
-        if not options.datasets:
+        if not options.datasets:  # which are only ever ranked, and need no odds
             parts.append(sampled_lessons(scorer, texts, hidden, wanted / _MOST_LESSONS))
     lessons = Lessons.joined(parts)
     trained = trainer.run(
@@ -83,5 +79,22 @@ def train_auto(trainer: Trainer, graph: Adjacency, texts: Texts) -> Trained:
         {"edges": [graph.edges]},
     )
     tuned.unlink()
-    vectors.unlink()
     return replace(trained, seconds=time.monotonic() - started)
+
+
+def _split(trainer: Trainer, graph: Adjacency, texts: Texts, spare: Triples | None) -> Split:
+    """Without spare facts, it keeps back those that calibration will hide."""
+    if spare is not None and len(spare):
+        return Split(graph.facts(), spare)
+    seed = first_seed(trainer.choice.seed)
+    return hide_as_if_missing(graph.facts(), texts.identities, MISSING_SHARE, seed).connected()
+
+
+def _over(encoder: "weights.Network", texts: Texts, choice: ModelChoice) -> Blend:
+    shipped = weights.Stored.read(locate_model("auto", None)).network(choice)
+    assert isinstance(encoder, Encoder)
+    assert isinstance(shipped, Blend)
+    config = BlendConfig(shipped.config.hidden, list(texts.relations), encoder.config)
+    blend = weights.grown(shipped, config, choice)
+    blend.encoder = encoder
+    return blend

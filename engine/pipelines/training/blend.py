@@ -30,7 +30,7 @@ from engine.training.loop import Schedule
 from engine.training.variations import reworded
 
 _RATE = 6e-3
-_LESSONS_A_STEP, _LESSONS_A_MINUTE, _MOST_LESSONS = 30, 8000, 300_000
+_LESSONS_A_STEP, _LESSONS_A_MINUTE, _MOST_LESSONS = 20, 8000, 300_000
 _REGIONS_A_WHOLE_GRAPH = 14
 _CACHE_BYTES = 1 << 27
 

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.files.datasets import facts_in, file_in, read_training_graph
+from engine.files.datasets import facts_in, file_in, read_spare_facts, read_training_graph
 from engine.files.few_shot import is_few_shot, read_few_shot_training
 from engine.files.questions import read_examples
 from engine.graph.adjacency import Adjacency, one_way
@@ -41,6 +41,9 @@ def on_datasets(trainer: Trainer) -> Trained:
     for folder in folders:
         data = read_training_graph(folder)
         graph = Adjacency.from_facts(data.graph, len(data.keys), len(data.relations))
+        if kind == "auto" and len(folders) == 1:
+            spare = read_spare_facts(folder, data)
+            return train_auto(trainer, graph, dataset_texts(folder, data), spare)
         sources.append((graph, partial(dataset_texts, folder, data)))
     return _train(trainer, sources)
 

@@ -1,8 +1,7 @@
-"""The stage of a training that gives a model a TransE vector for each node."""
+"""The stage of ENGRAM's training that gives it a TransE vector for each node."""
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,20 +9,15 @@ from safetensors.torch import load_file, save
 
 from engine.arrays import Triples
 from engine.files.atomic import write_atomically
-from engine.models.blend.model import Blend
+from engine.models.engram.model import Engram
 from engine.models.texts import Texts
 from engine.pipelines.training.trainer import Trainer
 from engine.training.transe import train_transe
 
-if TYPE_CHECKING:
-    from engine.models.engram.model import Engram
-
 _SHARE = 0.25  # of the time, at most
 
 
-def fit_vectors(
-    trainer: Trainer, model: "Blend | Engram", facts: Triples, texts: Texts, kept: Path
-) -> float:
+def fit_vectors(trainer: Trainer, model: Engram, facts: Triples, texts: Texts, kept: Path) -> float:
     """Says how many seconds it took. They are `kept`, since a checkpoint fits no other vectors."""
     seen, numbered = np.unique(facts[:, ::2], return_inverse=True)
     if not kept.exists():
