@@ -9,6 +9,7 @@ from engine import Completion, Engine
 from engine.files.tables import TRIPLES, read_table
 from scripts.benchmark.bench import Bench, command, report, seconds
 
+TICK_QUERIES = 60_000
 _TAKE = """
 MATCH (a)-[r]->(b) WITH a, r, b, type(r) AS type ORDER BY id(r) * 2654435761 % 1000003 LIMIT $count
 DELETE r RETURN elementId(a) AS head, type, elementId(b) AS tail
@@ -64,24 +65,26 @@ def latency(bench: Bench) -> None:
 
 def ticks(bench: Bench) -> None:
     """A tick after a thousandth of the edges arrive, against a full run of the same graph."""
+    options = Completion(max_queries=TICK_QUERIES)
     graphs = {
-        "POLE": sorted((bench.data / "neo4j" / "pole").iterdir()),
+        "POLE": bench.example("pole"),
         "fb15k-237": [bench.folder("fb15k-237") / "train.tsv.gz"],
     }
     for name, files in graphs.items():
         with bench.loaded(*files) as engine:
             taken = engine.cypher(_TAKE, {"count": engine.ingest().edges // 1000}, write=True)
-            engine.schedules.add(name, "0 0 1 1 *")
+            engine.schedules.add(name, "0 0 1 1 *", options)
             _tick(engine, name)
             engine.cypher(_PUT_BACK, {"edges": taken}, write=True)
             tick, ticked = seconds(partial(_tick, engine, name)), _candidates(engine)
-            queries = engine.runs.list()[0].queries
-            full, exact = seconds(engine.complete), _candidates(engine)
+            run = engine.runs.list()[0]
+            full, exact = seconds(partial(engine.complete, options)), _candidates(engine)
             engine.schedules.remove(name)
         report(
             f"{name} tick",
             edges_added=len(taken),
-            queries=queries,
+            queries=run.queries,
+            written=run.written,
             seconds=tick,
             full_run=full,
             share=tick / full,

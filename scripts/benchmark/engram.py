@@ -20,8 +20,8 @@ from engine.pipelines.models import weights
 from scripts.benchmark.bench import Bench, report
 
 ENGRAM = ModelChoice("engram")
-ABLATION_STEPS = 300
-TRAINING = {"fb15k-237": Training(steps=750), "nell-995": Training(steps=ABLATION_STEPS)}
+ABLATION_STEPS = 120
+TRAINING = {"fb15k-237": Training(steps=750), "nell-995": Training(steps=300)}
 POOL_NODES = 1_000_000
 
 

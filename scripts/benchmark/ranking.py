@@ -41,7 +41,10 @@ def throughput(bench: Bench) -> None:
     _warm_up(bench)
     for name, few in LARGE.items():
         folder = bench.folder(name)
-        theirs = bench.ask_peer("rank", bench.sampled(folder, few))[0] if bench.peer else {}
+        sample = bench.sampled(folder, few)
+        theirs = bench.ask_peer("rank", sample)[0] if bench.peer else {}
+        if theirs and name == "amazon-beauty":  # for which nobody has published a figure
+            report(f"{name} on the peer's sample", mrr=Engine().evaluate(sample).mrr)
         for model, choice in MODELS.items():
             result = Engine().evaluate(folder, model=choice)
             ours = result.queries / result.seconds

@@ -18,7 +18,7 @@ WHERE id(a) = fact[0] AND id(b) = fact[2] AND type(r) = $relations[fact[1]] DELE
 
 def beside_peer(bench: Bench) -> None:
     """Both rank the same seeded few of the edges that `engine evaluate` would hide."""
-    folders = [bench.sampled(bench.folder("amazon-beauty"), 32)]
+    folders = []
     for name, count in (("pole", 64), ("air-routes", 200)):
         with bench.loaded(*bench.example(name)) as engine:
             snapshot = engine.snapshot()
