@@ -28,7 +28,7 @@ class Nodes:
     def indexed(cls, table: pa.Table) -> "Nodes":
         """Numbers the rows of an unordered table, and adds a case-blind index of their names."""
         table = table.sort_by("key")
-        names = pa.array(map(folded, table["name"].to_pylist()), pa.large_string())
+        names = _folded(table["name"].cast(pa.large_string()).combine_chunks())
         index = pa.table(
             {"sorted_name": names, "sorted_name_node": np.arange(len(names), dtype=np.int32)}
         )
@@ -116,6 +116,15 @@ class Nodes:
     def _show(self, node: int) -> str:
         key, name = self.key(node), self.name(node)
         return repr(name) if key.endswith(name) else f"{name!r} ({key})"
+
+
+def _folded(names: pa.Array) -> pa.Array:
+    """`folded`, which for plain ASCII is just the lower case."""
+    import pyarrow.compute as pc
+
+    special = pc.invert(pc.string_is_ascii(names))
+    spelled = pa.array(map(folded, names.filter(special).to_pylist()), names.type)
+    return pc.replace_with_mask(pc.ascii_lower(names), special, spelled)
 
 
 def _text(scalar: Any) -> str:

@@ -3,6 +3,7 @@
 The choice is made on one number a message, its *heat*, so vectors move only along kept edges.
 """
 
+import threading
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ FAN_CLASSES = 12  # an edge's fan-out and fan-in are each known to a power of tw
 _HEAT_SHIFT = 20  # a positive float's top bits order it to an eighth of an octave
 _HEAT_BINS = 1 << (31 - _HEAT_SHIFT)
 _FAINTEST = np.float32(1e-30)
+_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,13 @@ class _Scratch(NamedTuple):
     position: Ints  # 1 + its position among the rows being updated
 
 
+def _scratch(nodes: int) -> _Scratch:
+    """This thread's. Clearing one anew would make each query cost a pass over the nodes."""
+    if not hasattr(_thread, "scratch") or len(_thread.scratch.heat) < nodes:
+        _thread.scratch = _Scratch(*(np.zeros(nodes, kind) for kind in ("f4", "i4", "i4")))
+    return _thread.scratch
+
+
 class Frontier:
     """The (query, node) pairs that deviate from the background, as rows of one growing table."""
 
@@ -82,11 +91,6 @@ class Frontier:
         self._offsets: Ints = np.arange(queries + 1)
         self._rows.node[:queries] = heads
         self._rows.query[:queries] = self._rows.held[:, 0] = self.senders
-        self._scratch = _Scratch(
-            np.zeros(adjacency.nodes, np.float32),
-            np.zeros(adjacency.nodes, np.int32),
-            np.zeros(adjacency.nodes, np.int32),
-        )
 
     @property
     def nodes(self) -> Ints:
@@ -105,7 +109,7 @@ class Frontier:
         kinds:    [nodes]
         """
         rows, offsets, edges = _advance(
-            self._adjacency, self._fans, self._rows, self._scratch, self._slots,
+            self._adjacency, self._fans, self._rows, _scratch(self._adjacency.nodes), self._slots,
             self.senders, self._offsets, strength, gain, appeal, kinds,
             self._budget.nodes, self._budget.edges,
         )  # fmt: skip

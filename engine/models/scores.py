@@ -46,6 +46,24 @@ class Baseline:
         return float(np.exp(self.scores, dtype=np.float64).sum())
 
 
+class Odds(NamedTuple):
+    """What a model says of the chance that an answer is missing at all. Best first, by query."""
+
+    scores: Floats  # [queries, some]
+    log_odds: Floats  # [queries, some] of the answer with that score
+    surest: Floats  # [queries, some] the confidence of the surest rule for it
+
+    def at(self, query: Ints, scores: Floats) -> tuple[Floats, Floats]:
+        """The last two for any scores, and so never less for a better one."""
+        place = (self.scores[query, :-1] > scores[:, None]).sum(axis=1)
+        below = np.minimum(scores - self.scores[query, place], 0)
+        return self.log_odds[query, place] + below, self.surest[query, place]
+
+    def lacking(self) -> Floats:
+        """[queries] the log of how many answers each lacks."""
+        return np.log(np.exp(-np.logaddexp(0, -self.log_odds)).sum(axis=1) + 1e-6)
+
+
 class Scores(NamedTuple):
     """The scores for some queries of one direction."""
 
@@ -53,7 +71,7 @@ class Scores(NamedTuple):
     offsets: Ints  # [queries + 1] each query's part of the next two
     nodes: Ints  # those that differ from the baseline
     values: Floats
-    lacking: Floats | None = None  # [queries] log of the answers that each lacks, if a model says
+    odds: Odds | None = None
 
     def of(self, query: int) -> Floats:
         """[nodes] for one query."""
@@ -64,9 +82,11 @@ class Scores(NamedTuple):
 
     def take(self, queries: Ints) -> "Scores":
         starts, stops = self.offsets[queries], self.offsets[queries + 1]
-        rows, lacking = spans(starts, stops)[1], self.lacking
+        rows = spans(starts, stops)[1]
         own = offsets_of(stops - starts), self.nodes[rows], self.values[rows]
-        return Scores(self.baseline, *own, None if lacking is None else lacking[queries])
+        return Scores(
+            self.baseline, *own, self.odds and Odds(*(part[queries] for part in self.odds))
+        )
 
     def at(self, nodes: Ints) -> Floats:
         """[queries, some], like `nodes`."""

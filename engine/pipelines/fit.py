@@ -23,7 +23,7 @@ from engine.models.blend.rules import Rulebook
 from engine.models.encoder.inputs import EncoderInputs
 from engine.pipelines.context import Context, anchors_of
 from engine.pipelines.decisions import facts_of, lessons_among, verdicts_digest
-from engine.pipelines.models.memory import check_fits
+from engine.pipelines.models.memory import cache_bytes, check_fits
 from engine.pipelines.models.model import Model
 from engine.pipelines.models.texts import snapshot_texts
 from engine.ranking.calibration import Calibration, calibrate, usual_splits
@@ -45,10 +45,10 @@ class Fit(NamedTuple):
     calibration: Calibration
 
 
-def ranker_for(model: Model, snapshot: Snapshot, inputs: EncoderInputs) -> Ranker:
+def ranker_for(model: Model, snapshot: Snapshot, inputs: EncoderInputs, room: int = 0) -> Ranker:
     """`inputs` are of the snapshot's edges, or of just some of them."""
     habits = Habits(inputs.by_direction, snapshot.nodes.label_sets, snapshot.label_sets)
-    scorer = model.scorer(inputs, partial(snapshot_texts, snapshot))
+    scorer = model.scorer(inputs, partial(snapshot_texts, snapshot), room)
     return Ranker(scorer, habits, inputs.relation_graph)
 
 
@@ -85,7 +85,8 @@ class Fitted:
 
     @cached_property
     def ranker(self) -> Ranker:
-        return ranker_for(self.adapted, self.snapshot, self._inputs)
+        room = cache_bytes(self.model.choice, self.snapshot.adjacency)
+        return ranker_for(self.adapted, self.snapshot, self._inputs, room)
 
     @cached_property
     def rulebook(self) -> Rulebook:

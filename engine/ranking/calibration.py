@@ -16,13 +16,13 @@ from engine.ranking.sampling import FRUITFUL_QUERIES, sampled_queries
 
 # Where a fit starts, and what a graph too small to say otherwise keeps: the answer's share times
 # the answers that the query is expected to lack. The last weight is the intercept.
-_UNFITTED = (0.7, 0.2, 0.3, 0.1, 0.4, 0.0, 0.0, 0.0, 0.0)
+_UNFITTED = (0.4, 0.2, 0.2, 0.3, 0.1, 0.1, 0.2, 0.1, 0.0, 0.0, 0.0, 0.0)
 _MOST_ROUNDS = 10
 _SUREST = 0.999  # a few thousand trials can show no more
-_STIFFNESS, _DIRECTION_STIFFNESS = 4.0, 4.0
+_STIFFNESS, _DIRECTION_STIFFNESS = 2.0, 4.0
 # An edge that the graph really lacks looks just like a hidden one, yet counts as a miss. So even
-# perfect answers score no more than the hidden share of both kinds, which the fit picks from these.
-_CEILINGS = (0.47, 0.6, 0.8, 1.0)
+# perfect answers are right only half of the time, unless the graph is clearly more complete.
+_CEILING, _CEILING_IF_COMPLETE, _CLEARLY_BETTER = 0.5, 0.9, 0.97
 
 
 @dataclass(frozen=True)
@@ -122,9 +122,9 @@ def _fit(trials: _Trials, directions: int) -> Calibration:
 
     # A better score must never get a lower probability.
     bounds = [(0.01 if index < RISING_CLUES else None, None) for index in range(len(start))]
-    fits = (
-        minimize(cost, start, (ceiling,), "L-BFGS-B", jac=True, bounds=bounds, tol=1e-6)
-        for ceiling in _CEILINGS
+    usual, complete = (
+        minimize(cost, start, (ceiling,), "L-BFGS-B", jac=True, bounds=bounds, tol=1e-7)
+        for ceiling in (_CEILING, _CEILING_IF_COMPLETE)
     )
-    best = min(fits, key=lambda fit: fit.fun).x.round(5).tolist()
+    best = (complete if complete.fun < _CLEARLY_BETTER * usual.fun else usual).x.round(5).tolist()
     return Calibration(best[: CLUES + 1], best[CLUES + 1 :], int(hit.sum()))

@@ -15,7 +15,7 @@ from engine.models.scores import Baseline, Queries, Scorer, Scores
 from engine.ranking.habits import Habits
 from engine.ranking.prior import Prior
 
-CLUES, RISING_CLUES = 8, 3
+CLUES, RISING_CLUES = 11, 6
 
 
 @dataclass(frozen=True)
@@ -120,13 +120,17 @@ class Ranker:
         log_share = np.clip(values - log_totals, -30, -1e-3)
         stirred = log_totals - np.log(scores.baseline.total_odds)
         counted = np.log(self.prior.missing(int(triples[0, 1]))[triples[:, 0]])
-        lacking = counted if scores.lacking is None else scores.lacking[query]
+        lacking = scores.odds.lacking()[query] if scores.odds else counted
         log_chance = np.minimum(log_share + lacking, -0.05)
+        odds, surest = scores.odds.at(query, values) if scores.odds else (log_chance, 0 * values)
         clues = [
             # These rise with the score, and the rest are the same for all of a query's answers.
             log_share,  # of this answer, if the query lacks exactly one
             -np.log(-np.expm1(log_share)),  # tells 0.9 from 0.999
             log_chance - np.log(-np.expm1(log_chance)),
+            np.clip(odds, -30, 10),
+            4 * surest,
+            4 * surest**3,
             counted,
             lacking,
             self.graph.answer_counts(triples[:, 0], triples[:, 1]) == 0,

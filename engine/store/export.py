@@ -140,10 +140,11 @@ def read_edges(
     def read_page(page: slice) -> list[EdgeBatch]:
         def work(tx: Transaction) -> list[EdgeBatch]:
             batches = []
-            for relation, *ends in list(
-                tx.run(statement("export/edges"), ids=ids[page].tolist(), types=types)
-            ):
-                pairs = np.stack([anchors.nodes_at(end) for end in ends])
+            heads = anchors.nodes_at(ids[page])
+            parameters = {"ids": ids[page].tolist(), "types": types, "span": _NODES_A_QUERY}
+            for relation, edges in list(tx.run(statement("export/edges"), parameters)):
+                tails, positions = np.divmod(np.fromiter(edges, np.int64), _NODES_A_QUERY)
+                pairs = np.stack([heads[positions], anchors.nodes_at(tails)])
                 pairs = pairs[:, pairs[1] >= 0]
                 if cautious:
                     pairs = pairs[:, anchors.hold(tx, pairs).all(axis=0)]

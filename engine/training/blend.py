@@ -58,7 +58,7 @@ def lessons_from(
 ) -> Lessons:
     def digest(batch: Ints, scores: Scores) -> tuple[Ints, Lessons]:
         own = queries.take(batch)
-        nodes, shares, signals, _ = scorer.shortlist(own, scores)
+        nodes, shares, signals, *_ = scorer.shortlist(own, scores)
         triples = np.column_stack([np.repeat(own, nodes.shape[1], axis=1).T, nodes.ravel()])
         columns = (
             shares,

@@ -9,7 +9,7 @@ from engine.graph.splits import held_out, hide_facts
 from engine.pipelines.models.texts import snapshot_texts
 from scripts.benchmark.bench import Bench, report, write_tables
 
-MOST_QUERIES = 30_000
+MOST_QUERIES = 20_000
 _REMOVE = """
 UNWIND $facts AS fact MATCH (a)-[r]->(b)
 WHERE id(a) = fact[0] AND id(b) = fact[2] AND type(r) = $relations[fact[1]] DELETE r
@@ -35,7 +35,10 @@ def beside_peer(bench: Bench) -> None:
 
 def calibration(bench: Bench) -> None:
     """A tenth of the edges go at random. Only a candidate that is one of them counts as true."""
-    graphs = {name: [bench.folder(name) / "train.tsv.gz"] for name in ("codex-s", "nell-995")}
+    graphs = {
+        name: [bench.folder(name) / f"{part}.tsv.gz" for part in ("train", "valid", "test")]
+        for name in ("codex-s", "nell-995")
+    }
     graphs |= {name: bench.example(name) for name in ("pole", "air-routes")}
     for name, files in graphs.items():
         with bench.loaded(*files) as engine:

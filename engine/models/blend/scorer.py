@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import torch
 
 from engine.arrays import Ints
@@ -10,13 +11,13 @@ from engine.models.blend.rules import Rulebook
 from engine.models.blend.shortlists import Shortlister
 from engine.models.blend.traits import word_traits
 from engine.models.encoder.scorer import EncoderScorer
-from engine.models.scores import Queries, Result, Scores
+from engine.models.scores import Odds, Queries, Result, Scores
 from engine.models.texts import Texts
 
 
 class BlendScorer:
     def __init__(
-        self, blend: Blend, encoder: EncoderScorer, texts: Texts, cache_bytes: int
+        self, blend: Blend, encoder: EncoderScorer, texts: Texts, cache_bytes: int = 0
     ) -> None:
         self._blend, self.encoder, inputs = blend, encoder, encoder.inputs
         self.kinds = blend.kinds(texts.relations)
@@ -38,5 +39,7 @@ class BlendScorer:
         inputs = listed.shares, listed.signals, self.kinds[queries.directions]
         shares, odds = self._blend(*(torch.as_tensor(part, device=device) for part in inputs))
         values = (shares.cpu().numpy() + listed.log_totals[:, None]).astype("f")
-        lacking = odds.sigmoid().sum(dim=1).clamp(min=1e-6).log().cpu().numpy()
-        return scores.replaced(listed.nodes, values)._replace(lacking=lacking)
+        best_first = (
+            -np.sort(-part, axis=1) for part in (values, odds.cpu().numpy(), listed.surest)
+        )
+        return scores.replaced(listed.nodes, values)._replace(odds=Odds(*best_first))

@@ -31,6 +31,7 @@ class Shortlists(NamedTuple):
     shares: Floats  # [queries, LENGTH] log, by the encoder, among all but the known answers
     signals: Floats  # [queries, LENGTH, SIGNALS]
     log_totals: Floats  # [queries] a score less this is its share
+    surest: Floats  # [queries, LENGTH] the confidence of the surest path rule
 
 
 class _Direction(NamedTuple):
@@ -51,7 +52,7 @@ class Shortlister:
         self._anything = Allowed.everything(graph.nodes)
         self._no_penalty = np.zeros(graph.nodes, np.float32)
         size = 12 * graph.nodes + 4 * len(words.member_offsets)
-        self._cache: LRUCache[int, _Direction] = LRUCache(max(2, cache_bytes // size))
+        self._cache: LRUCache[int, _Direction] = LRUCache(max(3, cache_bytes // size))
         self._lock, self._thread = threading.Lock(), threading.local()
 
     def __call__(self, queries: Queries, scores: Scores) -> Shortlists:
@@ -105,7 +106,8 @@ class Shortlister:
             about.habits,
         ]
         wide = [np.broadcast_to(part, (*nodes.shape, part.shape[-1])) for part in parts]
-        return Shortlists(nodes, shares, np.concatenate(wide, axis=-1, dtype="f"), log_totals)
+        surest = votes[..., columns.SUREST : columns.SUMMED].max(axis=-1)
+        return Shortlists(nodes, shares, np.concatenate(wide, -1, dtype="f"), log_totals, surest)
 
     def _ballots(self) -> Ballots:
         if not hasattr(self._thread, "ballots"):

@@ -26,7 +26,7 @@ View = tuple[Conditioned, list[Baseline]]
 
 class EncoderScorer:
     def __init__(
-        self, encoder: Encoder, inputs: EncoderInputs, budget: Budget, cache_bytes: int = 1 << 29
+        self, encoder: Encoder, inputs: EncoderInputs, budget: Budget, cache_bytes: int = 0
     ) -> None:
         self._encoder, self.inputs, self._budget = encoder, inputs, budget
         graph, config = inputs.adjacency, encoder.config
@@ -44,7 +44,7 @@ class EncoderScorer:
         cells = kinds + graph.directions * config.layers
         self._slots = max(1, _CELLS_A_TASK // (cells + graph.nodes // config.width + 1))
         floats = self._slots * (cells * config.width + 3 * graph.nodes) + 1
-        self._views: LRUCache[bytes, View] = LRUCache(max(2, cache_bytes // (4 * floats)))
+        self._views: LRUCache[bytes, View] = LRUCache(max(3, cache_bytes // (4 * floats)))
         self._lock = threading.Lock()
 
     def score(self, queries: Queries, digest: Callable[[Ints, Scores], Result]) -> Iterator[Result]:

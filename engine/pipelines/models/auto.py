@@ -18,12 +18,12 @@ from engine.models.blend.model import Blend
 from engine.models.blend.scorer import BlendScorer
 from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.model import Encoder
+from engine.models.encoder.scorer import EncoderScorer
 from engine.models.scores import Scorer
 from engine.models.texts import Texts
 from engine.options import ModelChoice
 from engine.pipelines.models import weights
 from engine.pipelines.models.catalogue import locate_model
-from engine.pipelines.models.memory import cache_bytes
 from engine.pipelines.models.model import Model
 from engine.progress import Reporter
 from engine.ranking.prior import MISSING_SHARE
@@ -61,24 +61,22 @@ class Auto(Model):
         if "krlm" in self.parts:
             self.thrift = self.parts["krlm"].thrift
 
-    def scorer(self, inputs: EncoderInputs, texts: Callable[[], Texts]) -> Scorer:
+    def scorer(self, inputs: EncoderInputs, texts: Callable[[], Texts], room: int = 0) -> Scorer:
         graph, texts = inputs.adjacency, cache(texts)
-        scorer: Scorer = self.blend_scorer(inputs, texts)
+        scorer: Scorer = self._blend_scorer(inputs, texts, room)
         for name in filter(_SAY.get, self.parts):
             suited = graph.degrees() <= (_FEW_SHOTS if name == "engram" else np.inf)
             expert = cache(partial(self.parts[name].scorer, inputs, texts))
             scorer = Cascade(graph, scorer, expert, suited, _SAY[name])
         return scorer
 
-    def blend_scorer(self, inputs: EncoderInputs, texts: Callable[[], Texts]) -> BlendScorer:
+    def _blend_scorer(
+        self, inputs: EncoderInputs, texts: Callable[[], Texts], room: int = 0
+    ) -> BlendScorer:
         encoder = self.network.encoder or self.parts["structure"].network
         assert isinstance(encoder, Encoder)
-        return BlendScorer(
-            self.network,
-            self._encoder_scorer(encoder, inputs),
-            self._read(texts),
-            cache_bytes(self.choice, inputs.adjacency),
-        )
+        structural = EncoderScorer(encoder, inputs, self._budget, room - room // 8)
+        return BlendScorer(self.network, structural, self._read(texts), room // 8)
 
     def alone(self) -> Self:
         alone = copy(self)
@@ -99,7 +97,7 @@ class Auto(Model):
                 split = hide_as_if_missing(facts, own.identities, MISSING_SHARE, seed).connected()
                 visible, hidden = split.graphs(graph)
                 if visible.edges and hidden.edges:
-                    scorer = pupil.blend_scorer(EncoderInputs(visible), lambda: own)
+                    scorer = pupil._blend_scorer(EncoderInputs(visible), lambda: own)
                     relations = relation_of(affordable_directions(hidden, rounds))
                     asked = split.hidden[np.isin(split.hidden[:, 1], relations)]
                     queries = queries_for(asked, own.identities.nodes, _QUERIES // rounds)

@@ -10,8 +10,7 @@ GIGABYTE = 10**9
 # Bytes at the peak, which is while a copy of the graph with edges hidden is being scored.
 _PROCESS, _AN_EDGE, _A_NODE, _AN_ANSWER = 800_000_000, 220, 600, 90
 _A_NODE_CACHED, _A_DIRECTION_CACHED = 100, 800  # for each direction that is asked
-_CACHES = 4  # the encoder's, the blend's, the prior's, and a share for what those hold on to
-_LARGEST_CACHE = 1 << 29
+_LARGEST_CACHE = 1_400_000_000  # unless `--memory` allows more
 
 
 def least_bytes(graph: Adjacency, answers: int = 0) -> int:
@@ -22,12 +21,11 @@ def likely_bytes(choice: ModelChoice, graph: Adjacency, answers: int) -> int:
     cached = graph.directions * (
         _A_NODE_CACHED * graph.nodes + _A_DIRECTION_CACHED * graph.directions
     )
-    return least_bytes(graph, answers) + min(cached, 2 * cache_bytes(choice, graph))
+    return least_bytes(graph, answers) + min(cached, cache_bytes(choice, graph))
 
 
 def cache_bytes(choice: ModelChoice, graph: Adjacency) -> int:
-    """For each cache."""
-    share = (_allowed(choice) - least_bytes(graph)) // _CACHES
+    share = (_allowed(choice) - least_bytes(graph)) // 2
     return max(0, share if choice.memory else min(share, _LARGEST_CACHE))
 
 

@@ -22,7 +22,6 @@ from engine.models.krlm.scorer import KrlmScorer
 from engine.models.scores import Scorer
 from engine.models.texts import Texts
 from engine.options import ModelChoice
-from engine.pipelines.models.memory import cache_bytes
 from engine.pipelines.models.texts import names_only
 from engine.pipelines.models.weights import Stored, kind_of
 from engine.progress import Reporter
@@ -61,10 +60,11 @@ class Model:
         parts = [part.digest for part in self.parts.values()]
         return hashlib.sha256(repr((self._content, parts)).encode()).hexdigest()[:16]
 
-    def scorer(self, inputs: EncoderInputs, texts: Callable[[], Texts]) -> Scorer:
+    def scorer(self, inputs: EncoderInputs, texts: Callable[[], Texts], room: int = 0) -> Scorer:
+        """`room` is in bytes, for keeping what the queries of a direction share."""
         network, graph = self.network, inputs.adjacency
         if isinstance(network, Encoder):
-            return self._encoder_scorer(network, inputs)
+            return EncoderScorer(network, inputs, self._budget, room)
         if isinstance(network, Krlm):
             if graph.nodes > MAX_NODES_READ:
                 raise InputError(
@@ -90,11 +90,6 @@ class Model:
 
     def adapted(self, adaptation: dict[str, Tensor], relations: Sequence[str]) -> Self:
         return self
-
-    def _encoder_scorer(self, encoder: Encoder, inputs: EncoderInputs) -> EncoderScorer:
-        return EncoderScorer(
-            encoder, inputs, self._budget, cache_bytes(self.choice, inputs.adjacency)
-        )
 
     def _read(self, texts: Callable[[], Texts]) -> Texts:
         return texts() if self.choice.descriptions else names_only(texts())

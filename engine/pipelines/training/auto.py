@@ -23,7 +23,6 @@ from engine.models.texts import Texts
 from engine.options import ModelChoice
 from engine.pipelines.models import weights
 from engine.pipelines.models.catalogue import locate_model
-from engine.pipelines.models.memory import cache_bytes
 from engine.pipelines.training.blend import sampled_lessons
 from engine.pipelines.training.general import train_general
 from engine.pipelines.training.trainer import Trainer
@@ -61,10 +60,10 @@ def train_auto(
     blend = _over(weights.Stored.read(tuned).network(choice), texts, choice)
 
     wanted = _LESSONS_A_STEP * (options.steps or 0) or int(_LESSONS_A_MINUTE * options.minutes)
-    wanted, room = np.clip(wanted, _FEWEST_LESSONS, _MOST_LESSONS), cache_bytes(choice, graph)
+    wanted = np.clip(wanted, _FEWEST_LESSONS, _MOST_LESSONS)
     assert blend.encoder
-    encoder = EncoderScorer(blend.encoder, EncoderInputs(visible), Budget(), room)
-    scorer = BlendScorer(blend, encoder, texts, room)
+    encoder = EncoderScorer(blend.encoder, EncoderInputs(visible), Budget())
+    scorer = BlendScorer(blend, encoder, texts)
     with trainer.reporter.task("Gathering examples", 1):
         queries = queries_for(split.hidden, texts.identities.nodes, wanted)
         parts = [lessons_from(scorer, queries, hidden)]

@@ -32,7 +32,6 @@ from engine.training.variations import reworded
 _RATE = 6e-3
 _LESSONS_A_STEP, _LESSONS_A_MINUTE, _MOST_LESSONS = 20, 8000, 300_000
 _REGIONS_A_WHOLE_GRAPH = 14
-_CACHE_BYTES = 1 << 27
 
 
 def pretrain_blend(trainer: Trainer, sources: Sequence[Source]) -> Trained:
@@ -81,8 +80,8 @@ def _supply(
         graph: Adjacency, origin: Origin, rng: np.random.Generator
     ) -> tuple[BlendScorer, Texts]:
         own = reworded(texts[origin.graph].take(origin.nodes, origin.relations), origin.nodes, rng)
-        structure = EncoderScorer(encoder, EncoderInputs(graph), Budget(), _CACHE_BYTES)
-        return BlendScorer(blend, structure, own, _CACHE_BYTES), own
+        structure = EncoderScorer(encoder, EncoderInputs(graph), Budget())
+        return BlendScorer(blend, structure, own), own
 
     episodes = partial(Episodes, [graph for graph, _ in sources], prepare, [], alive=1, turns=1)
     regions = [
