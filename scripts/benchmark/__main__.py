@@ -49,6 +49,7 @@ SUITES = {
     "gcr": gcr.accuracy,
     "gcr-training": gcr.after_training,
     "gcr-readers": gcr.readers,
+    "gcr-unconstrained": gcr.unconstrained,
     "gcr-speed": gcr.speed,
     "krlm-speed": krlm.speed,
     "krlm": krlm.zero_shot,

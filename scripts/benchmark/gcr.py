@@ -55,6 +55,9 @@ def readers(bench: Bench) -> None:
     for reader in ("evidence", "top", GcrConfig.backbone):
         graded = Engine().evaluate_answers(folder, Asking(reader=reader), sample=READER_SAMPLE)
         report(f"pq-2h sample {reader}", **vars(graded))
+
+
+def unconstrained(bench: Bench) -> None:
     model = load_path_model(GCR, locate_model("gcr", None))
     for name in ("metaqa", "pq-2h"):
         terrain, questions = _sample(bench.data / "qa" / name, READER_SAMPLE // 2)
@@ -115,11 +118,18 @@ def _steps(
 
 @torch.inference_mode()
 def _unconstrained(model: PathModel, terrain: Terrain, question: Question) -> list[bool]:
-    """Whether each edge of the path that the model writes freely is in the graph."""
+    """Whether each edge of the path that the model writes freely is in the graph.
+
+    It is given the first arrow, and may not say no.
+    """
     topic, wording = terrain.topics(question)[0], model.wording
     prompt = wording.prompt(question.text, topic)
     said = model.language.generate(
-        torch.tensor([prompt]), max_new_tokens=40, do_sample=False, eos_token_id=wording.closing[0]
+        torch.tensor([prompt + wording.arrow]),
+        max_new_tokens=24,
+        do_sample=False,
+        eos_token_id=wording.closing[0],
+        suppress_tokens=[wording.verdicts[-1]],
     )
     parts = wording.decode(said[0, len(prompt) :].tolist()).removesuffix("</").split("->")[1:]
     here, real = set(topic.nodes), []
