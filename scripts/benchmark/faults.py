@@ -42,10 +42,10 @@ def kills(bench: Bench) -> None:
         report("faults", **survive(engine, options, KILLS))
 
 
-def survive(engine: Engine, options: Completion, count: int) -> dict[str, Any]:
+def survive(engine: Engine, options: Completion, count: int, seed: int = 0) -> dict[str, Any]:
     """`engine` must be on the local server of ENGINE_HOME. Raises if any outcome differs."""
     engine.schedules.add("faults", "0 0 1 1 *", options)
-    data, rng, tally = engine.cypher(_USERS_DATA), random.Random(0), Counter[str]()
+    data, rng, tally = engine.cypher(_USERS_DATA), random.Random(seed), Counter[str]()
     with _fresh_run(engine) as worker:
         started, lasts = time.monotonic(), defaultdict[str, float](float)
         for event in map(json.loads, worker.stderr):
@@ -62,9 +62,7 @@ def survive(engine: Engine, options: Completion, count: int) -> dict[str, Any]:
             if engine.runs.list(1)[0].status == "done":
                 continue  # too late to count
             if neo4j:
-                _neo4j(engine).kill()
-                time.sleep(0.5)
-                engine.servers.start()
+                _restart_neo4j(engine)
             else:
                 worker.kill()
             worker.communicate()
@@ -98,6 +96,9 @@ def _worker() -> subprocess.Popen[str]:
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
 
-def _neo4j(engine: Engine) -> psutil.Process:
+def _restart_neo4j(engine: Engine) -> None:
     record = Path(engine.servers.status().folder, "server.json")
-    return psutil.Process(json.loads(record.read_bytes())["pid"])
+    psutil.Process(json.loads(record.read_bytes())["pid"]).kill()
+    while engine.servers.status().running:
+        time.sleep(0.1)
+    engine.servers.start()
