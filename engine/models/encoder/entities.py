@@ -171,7 +171,7 @@ class EntityNetwork(nn.Module):
 
 
 def _index(rows: Ints, device: torch.device) -> Tensor:
-    return to_device(rows, device, torch.int64)
+    return to_device(rows.astype(np.int64), device)
 
 
 def _cells(view: Conditioned, nodes: Ints, slots: Ints) -> Tensor:
