@@ -259,3 +259,10 @@ def test_tiny_graphs_work(engine, graph):
     assert engine.cypher(
         "MATCH ()-[p:PREDICTED]->() WHERE 0 <= p.probability <= 1 RETURN count(p) AS n"
     ) == [{"n": done.written}]
+
+
+def test_the_few_who_lack_a_home_are_not_claimed_by_every_town(company):
+    company.cypher("MATCH (p {id: 1})-[r:LIVES_IN]->() DELETE r", write=True)
+    done = company.complete(Completion(["LIVES_IN"], dry_run=True))
+    assert done.queries == 60  # the people's
+    assert [one.tail for one in done.changes if one.head == "Person:1"] == ["City:c0"]

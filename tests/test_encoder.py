@@ -102,7 +102,9 @@ def test_counting_finds_a_two_step_rule():
     assert not confidence[1:].any()
 
 
-def test_a_score_does_not_depend_on_the_batch(shipped):
+@pytest.mark.parametrize("cells", [1, 16_384], ids=["views joined", "one view"])
+def test_a_score_does_not_depend_on_the_batch(shipped, monkeypatch, cells):
+    monkeypatch.setattr("engine.models.encoder.scorer._CELLS_A_TASK", cells)
     scorer = EncoderScorer(shipped, EncoderInputs(random_graph(0, 300, 5, 900)), Budget())
     queries = Queries(*both_ways(random_facts(1, 300, 5, 60))[:, :2].T)
     together = all_scores(scorer, queries)

@@ -18,6 +18,7 @@ from engine.ranking.sampling import FRUITFUL_QUERIES, sampled_queries
 # the answers that the query is expected to lack. The last weight is the intercept.
 _UNFITTED = (0.4, 0.2, 0.2, 0.3, 0.1, 0.1, 0.2, 0.1, 0.0, 0.0, 0.0, 0.0)
 _MOST_ROUNDS = 10
+_PATIENCE = {"ftol": 1e-11, "maxiter": 300}
 _SUREST = 0.999  # a few thousand trials can show no more
 _STIFFNESS, _DIRECTION_STIFFNESS = 2.0, 4.0
 # An edge that the graph really lacks looks just like a hidden one, yet counts as a miss. So even
@@ -123,7 +124,7 @@ def _fit(trials: _Trials, directions: int) -> Calibration:
     # A better score must never get a lower probability.
     bounds = [(0.01 if index < RISING_CLUES else None, None) for index in range(len(start))]
     usual, complete = (
-        minimize(cost, start, (ceiling,), "L-BFGS-B", jac=True, bounds=bounds, tol=1e-7)
+        minimize(cost, start, (ceiling,), "L-BFGS-B", jac=True, bounds=bounds, options=_PATIENCE)
         for ceiling in (_CEILING, _CEILING_IF_COMPLETE)
     )
     best = (complete if complete.fun < _CLEARLY_BETTER * usual.fun else usual).x.round(5).tolist()

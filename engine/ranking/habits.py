@@ -5,7 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.arrays import Ints, Mask, spans
+from engine.graph.adjacency import inverse
 from engine.graph.directions import ByDirection
+
+_NEARLY_ALL = 0.99
 
 
 class Habits:
@@ -37,6 +40,12 @@ class Habits:
         heads, answers, _ = self._observe(direction)
         alike = self._like(head_label_set)[heads]
         return self._like_any(answers[alike] if alike.any() else answers)
+
+    def telling(self, direction: int) -> bool:
+        """False for the crowded end of a many-to-one relation. Asked who else was born there, every
+        town names the same few who lack a birthplace; only their own queries weigh the towns."""
+        own, other = (self.index.counts(way) == 1 for way in (direction, inverse(direction)))
+        return bool(other.sum() < _NEARLY_ALL * len(other) or own.sum() >= _NEARLY_ALL * len(own))
 
     def loops(self, direction: int) -> bool:
         return self._observe(direction)[2]

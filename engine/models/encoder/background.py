@@ -82,10 +82,12 @@ class CountedBackground(nn.Module):
         features = np.stack([inputs.node_features(int(query)) for query in queries], axis=1)
         counted = self.counts(to_device(features, roles.device))
         first = (self.norm(summary.view_as(counted)) + counted + self.query(asked)).flatten(0, 1)
-        states = self.blend(first.relu()) + first
+        return self.of(inputs, self.blend(first.relu()) + first)
+
+    def of(self, inputs: EncoderInputs, states: Tensor) -> Background:
         return Background(
-            profiles.of_node,
-            profiles.sizes,
+            inputs.profiles.of_node,
+            inputs.profiles.sizes,
             states,
             lambda layer, cells: self.offsets[layer](states.index_select(0, cells)),
         )

@@ -4,6 +4,7 @@
 one head makes nearby nodes deviate from that background. With no budget, the sum is exact.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -75,6 +76,23 @@ class EntityNetwork(nn.Module):
         appeal = _appeal(scores, background.sizes)
         return Conditioned(
             inputs, asked, messages, self._scales(), background, scores, gains, appeal
+        )
+
+    def join(self, views: Sequence[Conditioned]) -> Conditioned:
+        """Counted views of one direction each, as the slots of one."""
+        inputs, asked, messages, scales, backgrounds, scores, gains, appeal = zip(
+            *views, strict=True
+        )
+        states = torch.stack([one.states for one in backgrounds], dim=1).flatten(0, 1)
+        return Conditioned(
+            inputs[0],
+            torch.cat(asked),
+            [torch.cat(layer, dim=1) for layer in zip(*messages, strict=True)],
+            scales[0],
+            self.background.of(inputs[0], states),
+            torch.cat(scores, dim=1),
+            [np.hstack(layer) for layer in zip(*gains, strict=True)],
+            np.vstack(appeal),
         )
 
     def query_boundary(self, view: Conditioned, slots: Ints) -> Tensor:

@@ -20,6 +20,7 @@ _ROWS_A_BATCH = 12_288  # of one layer: small enough for the processor's cache
 _EDGES_A_BATCH = 1 << 22
 _QUERIES_A_TASK = 256
 _CELLS_A_TASK = 16_384
+_CELLS_JOINED, _MOST_JOINED = 160_000, 8
 
 View = tuple[Conditioned, list[Baseline]]
 
@@ -44,6 +45,10 @@ class EncoderScorer:
         cells = kinds + graph.directions * config.layers
         self._slots = max(1, _CELLS_A_TASK // (cells + graph.nodes // config.width + 1))
         floats = self._slots * (cells * config.width + 3 * graph.nodes) + 1
+        # A lone query is mostly overhead, so directions that are cached apart are run together.
+        self._joined = self._slots == 1 and config.counted
+        if self._joined:
+            self._slots = int(np.clip(_CELLS_JOINED // cells, 1, _MOST_JOINED))
         self._views: LRUCache[bytes, View] = LRUCache(max(3, cache_bytes // (4 * floats)))
         self._lock = threading.Lock()
 
@@ -89,6 +94,9 @@ class EncoderScorer:
                 yield batch[same], Scores(baseline, own - own[0], nodes[rows], values[rows])
 
     def _view(self, directions: Ints) -> View:
+        if self._joined and len(directions) > 1:
+            views, baselines = zip(*map(self._view, directions[:, None]), strict=True)
+            return self._encoder.entities.join(views), [own for (own,) in baselines]
         with self._lock:
             cached = self._views.get(directions.tobytes())
         if cached is None:

@@ -110,7 +110,8 @@ class Shards:
         path, plan = self._folder / "queries.safetensors", self._plan
         if not path.exists():
             self._fitted.calibration  # noqa: B018 (first, so that its progress bar stands alone)
-            directions = both_directions(np.array(plan.relations)).tolist()
+            both = both_directions(np.array(plan.relations)).tolist()
+            directions = filter(self._fitted.ranker.habits.telling, both)
             queries, _ = self._fitted.ranker.prior.most_promising(
                 directions, plan.most, plan.limits.heads, plan.limits.tails, plan.askers
             )

@@ -22,7 +22,7 @@ FEW_EDGES = 3
 _FORMAT = 1
 _MOST_DRIFT = 0.02  # of the edges, added or removed since all queries were last scored
 _FEW_CHANGES = 20
-_SMALL_NODE = 12  # edges: its neighbours are affected too, as a hub's hardly are
+_SMALL_NODE = 12  # edges: those that it joins or answers are affected, as a hub's hardly are
 _KEPT = 8
 
 
@@ -72,11 +72,13 @@ class Standing:
         ends = np.unique(np.concatenate([gone, added])[:, ::2])
         ends = ends[ends >= 0]
         affected[ends] = True
-        affected[graph.around(ends[graph.degrees()[ends] <= _SMALL_NODE])[1]] = True
+        small = ends[graph.degrees()[ends] <= _SMALL_NODE]
+        affected[graph.around(small)[1]] = True
 
         answers = Ranked(*(stored[field] for field in Ranked._fields))
         answers = answers._replace(triples=_renumbered(answers.triples, now))
         head, _, tail = answers.triples.T
+        affected[head[(head >= 0) & np.isin(tail, small)]] = True
         kept = answers.take(np.flatnonzero((head >= 0) & (tail >= 0) & ~affected[head]))
         return Changes(affected, new, kept, drift)
 
