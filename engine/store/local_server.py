@@ -202,14 +202,20 @@ def _java_command(release: Release, reporter: Reporter) -> list[str]:
 
 
 def _free_port(preferred: int) -> int:
-    """The last one if it is still free, so that saved `engine db env` output stays valid."""
-    try:
-        with socket.create_server(("127.0.0.1", preferred)) as probe:
-            return int(probe.getsockname()[1])
-    except OSError:
-        if not preferred:
-            raise
-        return _free_port(0)
+    """The last one if it is free, so that running programs and `engine db env` stay right.
+
+    A server that was killed holds its port for a moment after it seems to be gone.
+    """
+    for _ in range(50):
+        with suppress(OSError):
+            return _bound(preferred)
+        time.sleep(0.1)
+    return _bound(0)
+
+
+def _bound(port: int) -> int:
+    with socket.create_server(("127.0.0.1", port)) as probe:
+        return int(probe.getsockname()[1])
 
 
 def _alive(process: psutil.Process) -> bool:
