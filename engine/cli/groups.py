@@ -34,7 +34,7 @@ def _model(
         Literal["normal", "high"], Option(help="high: auto asks krlm whenever it is unsure.")
     ] = "normal",
     memory: Annotated[
-        float | None, Option(metavar="GB", help="Stay within this. Default: what is free.")
+        float | None, Option(metavar="GB", help="Plan to stay within this. Default: what is free.")
     ] = None,
 ) -> ModelChoice:
     return ModelChoice(model, exact, device, seed, precision, descriptions, effort, memory)

@@ -10,6 +10,7 @@ GIGABYTE = 10**9
 # Bytes at the peak, which is while a copy of the graph with edges hidden is being scored.
 _PROCESS, _AN_EDGE, _A_NODE, _AN_ANSWER = 800_000_000, 220, 600, 90
 _A_NODE_CACHED, _A_DIRECTION_CACHED = 100, 800  # for each direction that is asked
+_SCATTER = 2  # bytes that the process holds for each cached one, since its heap fragments
 _LARGEST_CACHE = 1_400_000_000  # unless `--memory` allows more
 
 
@@ -21,11 +22,11 @@ def likely_bytes(choice: ModelChoice, graph: Adjacency, answers: int) -> int:
     cached = graph.directions * (
         _A_NODE_CACHED * graph.nodes + _A_DIRECTION_CACHED * graph.directions
     )
-    return least_bytes(graph, answers) + min(cached, cache_bytes(choice, graph))
+    return least_bytes(graph, answers) + _SCATTER * min(cached, cache_bytes(choice, graph))
 
 
 def cache_bytes(choice: ModelChoice, graph: Adjacency) -> int:
-    share = (_allowed(choice) - least_bytes(graph)) // 2
+    share = (_allowed(choice) - least_bytes(graph)) // (_SCATTER + 1)
     return max(0, share if choice.memory else min(share, _LARGEST_CACHE))
 
 
