@@ -22,7 +22,7 @@ from engine.graph.splits import Split, held_out
 from engine.models.blend.rules import Rulebook
 from engine.models.encoder.inputs import EncoderInputs
 from engine.pipelines.context import Context, anchors_of
-from engine.pipelines.decisions import facts_of, lessons_among, verdicts_digest
+from engine.pipelines.decisions import decided_facts, facts_of, lessons_among, verdicts_digest
 from engine.pipelines.models.memory import cache_bytes, check_fits
 from engine.pipelines.models.model import Model
 from engine.pipelines.models.texts import snapshot_texts
@@ -152,8 +152,8 @@ class Fitted:
         graph, facts = self.snapshot.adjacency, facts_of(self.snapshot, decisions)
         accepted = np.array([bool(one.accepted_as) for one in decisions])
         known, everything = (facts >= 0).all(axis=1), graph.facts()
-        made = facts_of(self.snapshot, decisions, as_accepted=True)
-        before = everything[~graph.with_only(made[(made >= 0).all(axis=1)]).states(everything)]
+        made = decided_facts(self.snapshot, decisions, as_accepted=True)
+        before = everything[~made.states(everything)]
         if not (known.any() and len(before)):
             return self.calibration
         ranker = self._ranker_over(self.adapted.alone(), graph.with_only(before))
