@@ -165,7 +165,7 @@ class Evaluated:
     hits_at_3: float
     hits_at_10: float
     queries: int
-    seconds: float  # of ranking alone
+    seconds: float  # of fitting and ranking
 
 
 @dataclass(frozen=True)
@@ -195,6 +195,7 @@ class Quality:
     overall: RelationQuality
     relations: Sequence[RelationQuality]
     bands: Sequence[Band]
+    ranking: Evaluated  # on a large graph, of more queries than the baselines were given
 
 
 @dataclass(frozen=True)
@@ -214,7 +215,7 @@ class Trained:
     steps: int
     seconds: float
     loss: float
-    parameters: int  # that were trained, not counting TransE vectors
+    parameters: int  # that were trained, not counting the nodes' vectors
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from engine import Completion, Engine, InputError, ModelChoice, Reporter, Traini
 from engine.graph.adjacency import Adjacency
 from engine.home import GraphHome
 from engine.models.blend.cascade import Cascade
+from engine.models.blend.vectors import Vectors
 from engine.models.encoder.inputs import EncoderInputs
 from engine.models.krlm.scorer import KrlmScorer
 from engine.models.scores import Queries, score_densely
@@ -19,8 +20,9 @@ from engine.models.texts import Texts
 from engine.pipelines.completion import shards
 from engine.pipelines.models import auto
 from engine.pipelines.models.catalogue import locate_model
+from engine.pipelines.models.weights import Stored
 from engine.training import loop
-from tests.graphs import candidates, random_graph
+from tests.graphs import candidates, random_facts, random_graph
 from tests.test_encoder import all_scores
 
 STRUCTURE = ModelChoice("structure")
@@ -102,6 +104,23 @@ def test_training_resumes_and_is_then_used(namesakes, monkeypatch):
         for name in ("auto", str(namesakes / "whole"))
     )
     assert by_name == by_path >= untrained - 0.05
+
+
+def test_a_dense_graph_gets_vectors_that_remember_it(tmp_path):
+    facts = random_facts(0, nodes=60, relations=2, edges=500)
+    (tmp_path / "train.tsv").write_text("".join(f"{h:02}\t{r}\t{t:02}\n" for h, r, t in facts))
+    trained = Engine().train(Training(steps=5, datasets=[tmp_path]), model=ModelChoice())
+    blend = Stored.read(Path(trained.model)).network(ModelChoice())
+    vectors = Vectors(blend.table, blend.turns, np.append(np.arange(60), -1))
+    heads, everyone = np.arange(61), np.tile(np.arange(61), (61, 1))
+    there, back = (vectors.signals(heads, direction, everyone) for direction in (0, 1))
+    head, _, tail = facts[facts[:, 1] == 0].T
+    assert there[head, tail, 0].mean() > there[:60, :60, 0].mean() + 0.3
+    np.testing.assert_allclose(there[..., 1], back[..., 0].T, atol=1e-3)
+    new_node, new_relation = there[60], vectors.signals(heads, 4, everyone)
+    assert not (new_node.any() or there[:, 60].any() or new_relation.any())
+    (tmp_path / "test.tsv").write_text("00\t0\tnew\n01\tnew\t02\n")
+    assert Engine().evaluate(tmp_path).queries == 4
 
 
 def test_pretraining_on_several_graphs(namesakes):

@@ -85,8 +85,8 @@ def test_no_layer_spends_more_than_its_budget(seed, nodes, edges):
     frontier = Frontier(inputs.adjacency, inputs.fans, heads, 0 * heads, Budget(nodes, edges), 4)
     for _ in range(4):
         ones = (np.ones(shape, np.float32) for shape in (len(frontier.senders), (8, 1), (1, 1)))
-        step = frontier.advance(*ones, np.zeros(50, np.int32))
-        source, target = step.edges.source, step.rows[step.edges.target]
+        senders, step = frontier.senders, frontier.advance(*ones, np.zeros(50, np.int32))
+        source, target = senders[step.edges.source], step.rows[step.edges.target]
         assert np.diff(step.offsets).max() <= nodes
         assert np.bincount(frontier.queries[source]).max(initial=0) <= edges
         assert frontier.nodes[step.rows[step.offsets[:-1]]].tolist() == heads.tolist()
@@ -111,6 +111,17 @@ def test_a_score_does_not_depend_on_the_batch(shipped, monkeypatch, cells):
     for query in (0, 17, 70):
         alone = all_scores(scorer, queries.take(slice(query, query + 1)))
         np.testing.assert_allclose(alone[0], together[query], atol=1e-3)
+
+
+def test_a_score_does_not_depend_on_the_size_of_a_block(shipped, monkeypatch):
+    def scores():
+        scorer = EncoderScorer(shipped, EncoderInputs(random_graph(0, 300, 5, 400)), Budget())
+        return all_scores(scorer, Queries(np.arange(4), np.arange(4)))
+
+    whole = scores()
+    for module in ("inputs", "entities"):
+        monkeypatch.setattr(f"engine.models.encoder.{module}.PROFILES_A_BLOCK", 7)
+    np.testing.assert_allclose(scores(), whole, atol=1e-3)
 
 
 def test_ranks_are_filtered_and_ties_count_against(shipped):

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -86,7 +87,12 @@ def test_the_report(company, terminal, tmp_path):
     assert quality.overall.mrr > max(quality.overall.popularity_mrr, 0.5)
     assert quality.overall.page_rank_mrr > quality.overall.popularity_mrr
     assert sum(one.queries for one in quality.relations) == quality.overall.queries
-    assert terminal("evaluate", "--report", tmp_path / "report.html").status == 0
+    assert quality.ranking.mrr == pytest.approx(company.evaluate().mrr)
+    (row,) = terminal("evaluate", "--json").rows
+    assert row["mrr"] == pytest.approx(row["overall"]["mrr"])
+    assert {one["relation"] for one in row["relations"]} >= {"<script>", "MEMBER_OF"}
+    shown = terminal("evaluate", "--report", tmp_path / "report.html").out
+    assert all(word in shown for word in ("MEMBER_OF", "popularity", "pagerank", ">= 0.5"))
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert ("&lt;script&gt;" in page, "<script" in page, "://" in page) == (True, False, False)
     assert ("too small to judge" in page, "<circle" in page) == (quality.rough, True)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ from engine.models.gcr.wording import GO_ON, STOP, relation_words
 from engine.pipelines.asking.asker import Asker
 from engine.pipelines.asking.terrain import Terrain
 from engine.pipelines.models.catalogue import load_path_model, locate_model
-from engine.pipelines.models.weights import Stored
+from engine.pipelines.models.weights import Stored, build
 from engine.results import Failed
 from engine.training.questions import Questions, phrases_from_names
 from engine.training.supervision import Pair, supervise
@@ -210,6 +211,19 @@ def test_other_families_of_backbone(coded, family):
     )
     Engine().train(Training(steps=1, datasets=[coded], backbone=str(coded / "backbone")), model=GCR)
     assert Engine().evaluate_answers(coded).faithfulness == 1
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "cause"),
+    [("Phi3", {"pad_token_id": 0}, "not a Llama"), ("Mistral", {"sliding_window": 16}, "slides")],
+)
+def test_a_backbone_that_would_be_misread_is_refused(tmp_path, family, settings, cause):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(GcrConfig.backbone)
+    tokenizer.save_pretrained(tmp_path)
+    config = partial(getattr(transformers, f"{family}Config"), **settings)
+    small_model(tokenizer, config).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=cause):
+        build(GcrConfig(str(tmp_path)), GCR)
 
 
 def test_question_files(write):

@@ -26,6 +26,17 @@ def test_a_missing_fact_comes_first_from_either_end(company):
     assert users_data(company) == before
 
 
+def test_the_crowded_end_claims_no_more_than_the_other(company):
+    """Six people lack a city, and every city could name them all."""
+    queries = [(None, "LIVES_IN", f"c{n}") for n in range(6)]
+    for city in company.predict_many(queries):
+        chances = [one.probability for one in city.candidates]
+        assert chances == sorted(chances, reverse=True)
+        for person in city.candidates:
+            own = company.predict(person.key, "LIVES_IN", city.tail).probability
+            assert person.probability <= max(own + 0.001, 0.02)
+
+
 def test_a_whole_fact_is_scored(company):
     likely, unlikely, known = (
         company.predict(h, "LIVES_IN", t) for h, t in [("p0", "c0"), ("p0", "c3"), ("p1", "c0")]

@@ -322,37 +322,34 @@ class Engine:
         _check_sample(sample)
         if dataset is None:
             fitted = self._space.fit(model)
+            from engine.pipelines.evaluate import on_graph
 
-        from engine.pipelines import evaluate
+            return on_graph(fitted, self._space.decided(), sample).ranking.summary()
+        from engine.pipelines.evaluate import on_benchmark
         from engine.pipelines.models.auto import load_model
         from engine.pipelines.models.catalogue import locate_model
 
-        if dataset is None:
-            return evaluate.on_graph(
-                fitted.snapshot,
-                self._space.decided(),
-                fitted.model,
-                sample,
-                self.reporter,
-            )
         home = self.home.dataset(Path(dataset))
         loaded = load_model(model, locate_model(model.name, home), home, self.reporter)
-        return evaluate.on_benchmark(Path(dataset), split, shots, loaded, sample, self.reporter)
+        return on_benchmark(Path(dataset), split, shots, loaded, sample, self.reporter)
 
-    def quality(self, *, model: ModelChoice = ModelChoice()) -> Quality:
-        """By relation, beside two baselines, and by probability. Measured once for a snapshot."""
+    def quality(self, *, sample: int | None = None, model: ModelChoice = ModelChoice()) -> Quality:
+        """`evaluate`, by relation, beside two baselines, and by probability. Kept once made."""
+        _check_sample(sample)
         fitted = self._space.fit(model)
-
         from engine.pipelines.quality import assess
 
-        fitted.quality = fitted.quality or assess(fitted, self._space.decided())
-        return fitted.quality
+        if sample not in fitted.quality:
+            fitted.quality[sample] = assess(fitted, self._space.decided(), sample)
+        return fitted.quality[sample]
 
-    def quality_report(self, *, model: ModelChoice = ModelChoice()) -> str:
+    def quality_report(
+        self, *, sample: int | None = None, model: ModelChoice = ModelChoice()
+    ) -> str:
         """`quality`, as an HTML page that loads nothing."""
         from engine.pipelines.quality import as_html
 
-        return as_html(self.quality(model=model))
+        return as_html(self.quality(sample=sample, model=model))
 
     def evaluate_answers(
         self,

@@ -9,9 +9,12 @@ from engine import Asking, InputError, ModelChoice, Training
 from engine.cli import common
 from engine.cli.common import EnvFile, Graph, Json
 from engine.cli.groups import Device, Precision, Seed, with_groups
-from engine.cli.terminal import print_json, print_result, print_table
+from engine.cli.terminal import fields_of, print_json, print_result, print_table
 from engine.files.atomic import check_writable, write_atomically
 from engine.files.questions import holds_questions
+from engine.results import Evaluated, Graded, Quality
+
+_RELATIONS_SHOWN = 30
 
 
 @with_groups
@@ -41,22 +44,57 @@ def evaluate(
     env_file: EnvFile = None,
     as_json: Json = False,
 ) -> None:
-    """Measure filtered MRR and Hits@k on hidden edges, or answers to a folder of questions."""
+    """Measure filtered MRR and Hits@k on hidden edges, or answers to a folder of questions.
+
+    On your own graph, also by relation, beside baselines, and with precision by probability.
+    """
     if report and dataset:
         raise InputError("A report is of your own graph; drop `--report` or `--dataset`.")
+    if report:
+        check_writable(report)
     with common.open_engine(graph, env_file) as engine:
-        if report:
-            check_writable(report)
-            write_atomically(report, engine.quality_report(model=choice).encode())
-        result = (
-            engine.evaluate_answers(dataset, asking, split=split, sample=sample, model=choice)
-            if dataset and holds_questions(dataset)
-            else engine.evaluate(dataset, split=split, sample=sample, shots=shots, model=choice)
-        )
+        if dataset and holds_questions(dataset):
+            graded = engine.evaluate_answers(
+                dataset, asking, split=split, sample=sample, model=choice
+            )
+            _show_figures(graded, as_json)
+        elif dataset or shots is not None:
+            ranked = engine.evaluate(dataset, split=split, sample=sample, shots=shots, model=choice)
+            _show_figures(ranked, as_json)
+        else:
+            _show_quality(engine.quality(sample=sample, model=choice), as_json)
+            if report:
+                page = engine.quality_report(sample=sample, model=choice)
+                write_atomically(report, page.encode())
+
+
+def _show_figures(result: Evaluated | Graded, as_json: bool) -> None:
     if as_json:
         print_json(result)
     else:
-        print_table([{name.replace("_at_", "@"): value for name, value in vars(result).items()}])
+        print_table([fields_of(result)])
+
+
+def _show_quality(quality: Quality, as_json: bool) -> None:
+    if as_json:
+        details = fields_of(quality)
+        print_json(fields_of(details.pop("ranking")) | details)
+        return
+    print_table([fields_of(quality.ranking)])
+    print("\nMRR beside two baselines, and precision from each probability up:\n")
+    print_table(
+        {
+            "relation": row.relation or "(all)",
+            "queries": row.queries,
+            "mrr": row.mrr,
+            "popularity": row.popularity_mrr,
+            "pagerank": row.page_rank_mrr,
+        }
+        | dict(zip(map(">= {}".format, quality.thresholds), row.precision, strict=True))
+        for row in (quality.overall, *quality.relations[:_RELATIONS_SHOWN])
+    )
+    if (more := len(quality.relations) - _RELATIONS_SHOWN) > 0:
+        print(f"... and {more:,} more relations, which `--report` and `--json` list.")
 
 
 def train(

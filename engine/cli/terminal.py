@@ -118,6 +118,10 @@ def print_rows(
         print_table(({column: getattr(row, column) for column in columns} for row in rows), empty)
 
 
+def fields_of(result: Any) -> dict[str, Any]:
+    return {name.replace("hits_at_", "hits@"): field for name, field in vars(result).items()}
+
+
 def printable(text: str) -> str:
     """A name from the graph must not be able to drive the terminal."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
@@ -139,5 +143,5 @@ def _cell(value: Any) -> str:
 
 def _encodable(value: Any) -> Any:
     if is_dataclass(value):
-        return {name.replace("hits_at_", "hits@"): field for name, field in vars(value).items()}
+        return fields_of(value)
     return value.isoformat() if isinstance(value, datetime) else str(value)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +13,22 @@ from engine.progress import Advance
 from engine.results import Evaluated
 
 
-def evaluate(
-    prepare: Callable[[], Scorer], targets: Triples, truth: Adjacency, advance: Advance
-) -> Evaluated:
-    """`targets` are directed. The time includes preparing the scorer."""
-    started = time.perf_counter()
-    ranks = filtered_ranks(prepare(), targets, truth, advance)
-    one, three, ten = (float(np.mean(ranks <= k)) for k in (1, 3, 10))
-    return Evaluated(
-        float(np.mean(1 / ranks)), one, three, ten, len(ranks), time.perf_counter() - started
-    )
+class Ranking(NamedTuple):
+    ranks: Ints
+    seconds: float  # with the preparing of the scorer
+
+    @classmethod
+    def of(
+        cls, prepare: Callable[[], Scorer], targets: Triples, truth: Adjacency, advance: Advance
+    ) -> "Ranking":
+        started = time.perf_counter()
+        ranks = filtered_ranks(prepare(), targets, truth, advance)
+        return cls(ranks, time.perf_counter() - started)
+
+    def summary(self) -> Evaluated:
+        ranks = self.ranks
+        one, three, ten = (float(np.mean(ranks <= k)) for k in (1, 3, 10))
+        return Evaluated(float(np.mean(1 / ranks)), one, three, ten, len(ranks), self.seconds)
 
 
 def filtered_ranks(

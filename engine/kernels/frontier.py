@@ -39,7 +39,7 @@ EXACT = Budget(nodes=2**62, edges=2**62)
 class Step(NamedTuple):
     rows: Ints  # the state rows that this layer updates; each query's head comes first
     offsets: Ints  # [queries + 1] each query's part of `rows`
-    edges: Edges  # sources are state rows; targets are positions in `rows`
+    edges: Edges  # from positions in the last step's `rows`, to positions in these
 
 
 class _Rows(NamedTuple):
@@ -54,13 +54,12 @@ class _Scratch(NamedTuple):
 
     heat: Floats
     row: Ints  # 1 + the node's state row
-    position: Ints  # 1 + its position among the rows being updated
 
 
 def _scratch(nodes: int) -> _Scratch:
     """This thread's. Clearing one anew would make each query cost a pass over the nodes."""
     if not hasattr(_thread, "scratch") or len(_thread.scratch.heat) < nodes:
-        _thread.scratch = _Scratch(*(np.zeros(nodes, kind) for kind in ("f4", "i4", "i4")))
+        _thread.scratch = _Scratch(*(np.zeros(nodes, kind) for kind in ("f4", "i4")))
     return _thread.scratch
 
 
@@ -81,9 +80,10 @@ class Frontier:
         self._adjacency, self._fans, self._slots = adjacency, fans, slots.astype(np.int32)
         self._budget = budget.within(adjacency)
         most = min(adjacency.nodes, 1 + layers * self._budget.nodes)
+        self.capacity = queries * most
         self._rows = _Rows(
-            np.empty(queries * most, np.int32),
-            np.empty(queries * most, np.int32),
+            np.empty(self.capacity, np.int32),
+            np.empty(self.capacity, np.int32),
             np.empty((queries, most), np.int32),
             np.ones(queries, np.int32),
         )
@@ -155,24 +155,29 @@ def _choose_runs(
     graph: Adjacency, sending: Ints, strength: Floats, gain: Floats, budget: int
 ) -> tuple[Ints, Ints, Floats]:
     """(run, sender, heat an edge) for the runs that fit the edge budget."""
-    most = 0
-    for node in sending:
-        most += graph.node_runs[u(node + 1)] - graph.node_runs[u(node)]
-    runs, senders = np.empty(most, np.uint64), np.empty(most, np.uint32)
-    heat, cost, count = np.empty(most, np.float32), np.empty(most, np.int32), 0
+    starts = np.zeros(len(sending) + 1, np.int64)
     for sender, node in enumerate(sending):
-        for run in range(graph.node_runs[u(node)], graph.node_runs[u(node + 1)]):
-            size, at = graph.run_edges[u(run + 1)] - graph.run_edges[u(run)], u(count)
-            heat[at] = strength[sender] * gain[u(graph.run_direction[u(run)])]
-            runs[at], senders[at], cost[at] = run, sender, size
-            count += size <= budget
-    for item in range(count):
+        starts[sender + 1] = (
+            starts[sender] + graph.node_runs[u(node + 1)] - graph.node_runs[u(node)]
+        )
+    heat, cost = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int32)
+    for sender, node in enumerate(sending):
+        first, start, own = u(graph.node_runs[u(node)]), u(starts[sender]), strength[sender]
+        for nth in range(u(starts[sender + 1]) - start):
+            cost[start + nth] = graph.run_edges[first + nth + u(1)] - graph.run_edges[first + nth]
+            heat[start + nth] = own * gain[u(graph.run_direction[first + nth])]
+    for item in range(len(heat)):
         # What a node says to thousands tells little about any one of them.
-        heat[item] = heat[item] / np.sqrt(np.float32(cost[item])) + _FAINTEST
-    kept = _hottest(heat[:count], cost[:count], budget)
+        share = heat[item] / np.sqrt(np.float32(cost[item])) + _FAINTEST
+        heat[item] = share if cost[item] <= budget else np.float32(0)
+    kept, sender = _hottest(heat, cost, budget), 0
+    runs, senders = np.empty(len(kept), np.uint64), np.empty(len(kept), np.uint32)
     for place, item in enumerate(kept):
-        runs[place], senders[place], heat[place] = runs[item], senders[item], heat[item]
-    return runs[: len(kept)], senders[: len(kept)], heat[: len(kept)]
+        while item >= starts[u(sender + 1)]:
+            sender += 1
+        runs[place] = graph.node_runs[u(sending[u(sender)])] + item - starts[u(sender)]
+        senders[place], heat[place] = sender, heat[item]
+    return runs, senders, heat[: len(kept)]
 
 
 @njit(nogil=True, cache=True)
@@ -225,10 +230,11 @@ def _advance(
     target = np.empty(queries * edge_budget + 1, np.int32)
     source, relation, scale = np.empty_like(target), np.empty_like(target), np.empty_like(target)
     next_row, kept = table.held_count.sum(), 0
+    # 1 + a node's position among the rows being updated. These very cells are still in the cache.
+    positions = scratch.heat.view(np.int32)
     for query, slot in enumerate(slots):
         own = slice(sender_offsets[query], sender_offsets[query + 1])
-        own_rows, gains = senders[own], gain[:, slot].copy()
-        sending = table.node[own_rows]
+        sending, gains = table.node[senders[own]], gain[:, slot].copy()
         runs, run_senders, run_heat = _choose_runs(
             graph, sending, strength[own], gains, edge_budget
         )
@@ -253,23 +259,23 @@ def _advance(
                 table.held[query, table.held_count[query]] = row
                 table.held_count[query] += 1
             rows[offsets[query] + index] = row
-            scratch.position[node] = offsets[query] + index + 1
+            positions[node] = offsets[query] + index + 1
 
         first = kept
         for item in range(len(edges)):
             # Written always and kept sometimes: a branch here would be unpredictable.
-            position = scratch.position[reached[item]]
+            position = positions[reached[item]]
             target[u(kept)], source[u(kept)] = position - 1, item
             kept += position > 0
         for at in range(u(first), u(kept)):
             edge, owner = edges[u(source[at])], owners[u(source[at])]
-            source[at], scale[at] = own_rows[run_senders[owner]], fans[edge]
+            source[at], scale[at] = own.start + run_senders[owner], fans[edge]
             relation[at] = graph.run_direction[runs[owner]] * gain.shape[1] + slot
 
         for row in held:
             scratch.row[u(table.node[u(row)])] = 0
         for node in chosen:
-            scratch.position[node] = 0
+            positions[node] = 0
     return (
         rows[: offsets[-1]],
         offsets,

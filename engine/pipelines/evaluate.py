@@ -3,21 +3,22 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.arrays import Triples
 from engine.errors import InputError
-from engine.evaluation import metrics
+from engine.evaluation.metrics import Ranking
 from engine.files.datasets import SplitName, read_benchmark
 from engine.files.few_shot import is_few_shot, read_few_shot
 from engine.graph.adjacency import Adjacency, both_ways, one_way
-from engine.graph.snapshot import Snapshot
 from engine.graph.splits import held_out
 from engine.models.encoder.inputs import EncoderInputs
 from engine.models.scores import Scorer
 from engine.models.texts import Texts
 from engine.pipelines.decisions import decided_facts
+from engine.pipelines.fit import Fitted
 from engine.pipelines.models.model import Model
 from engine.pipelines.models.texts import dataset_texts, snapshot_texts
 from engine.progress import Reporter
@@ -27,25 +28,17 @@ _FACTS_BY_DEFAULT = 5000
 FEW_FACTS = 50
 
 
-def on_graph(
-    snapshot: Snapshot,
-    decisions: Sequence[Decision],
-    model: Model,
-    sample: int | None,
-    reporter: Reporter,
-) -> Evaluated:
-    seen, hidden = hidden_from(snapshot, decisions, model)
-    if len(hidden) < FEW_FACTS:
-        reporter.note(f"Only {len(hidden)} edges could be hidden, so these figures are rough.")
-    targets = both_ways(_sampled(hidden, sample or _FACTS_BY_DEFAULT, model))
-    texts = partial(snapshot_texts, snapshot)
-    return _rank(model, seen, texts, targets, snapshot.adjacency, reporter)
+class Exam(NamedTuple):
+    """A model's ranks for the edges that were hidden from the user's graph."""
+
+    seen: Adjacency
+    hidden: Triples
+    asked: Triples  # a sample of those, in random order
+    ranking: Ranking  # of `both_ways(asked)`
 
 
-def hidden_from(
-    snapshot: Snapshot, decisions: Sequence[Decision], model: Model
-) -> tuple[Adjacency, Triples]:
-    """The graph that a model may see, and the facts to ask it for."""
+def on_graph(fitted: Fitted, decisions: Sequence[Decision], sample: int | None) -> Exam:
+    snapshot, model, reporter = fitted.snapshot, fitted.model, fitted.context.reporter
     graph = snapshot.adjacency
     visible, hidden = held_out(graph.facts(), snapshot.nodes.identities, model.split_seed)
     # A model would be graded on finding its own predictions again.
@@ -54,7 +47,11 @@ def hidden_from(
         raise InputError(
             "The graph is too small to hide edges from; evaluate one with more of them."
         )
-    return graph.with_only(visible), hidden
+    if len(hidden) < FEW_FACTS:
+        reporter.note(f"The graph is too small to judge: only {len(hidden)} edges could be hidden.")
+    seen, asked = graph.with_only(visible), _sampled(hidden, sample or _FACTS_BY_DEFAULT, model)
+    texts = partial(snapshot_texts, snapshot)
+    return Exam(seen, hidden, asked, _rank(model, seen, texts, both_ways(asked), graph, reporter))
 
 
 def on_benchmark(
@@ -77,7 +74,8 @@ def on_benchmark(
     truth = Adjacency.from_facts(
         np.concatenate([data.graph, data.targets, data.other_truths]), *size
     )
-    return _rank(model, seen, partial(dataset_texts, folder, data), targets, truth, reporter)
+    texts = partial(dataset_texts, folder, data)
+    return _rank(model, seen, texts, targets, truth, reporter).summary()
 
 
 def scorer_for(model: Model, seen: Adjacency, texts: Callable[[], Texts]) -> Scorer:
@@ -97,6 +95,6 @@ def _sampled(triples: Triples, sample: int | None, model: Model) -> Triples:
 def _rank(
     model: Model, seen: Adjacency, texts: Callable[[], Texts], targets: Triples, truth: Adjacency,
     reporter: Reporter,
-) -> Evaluated:  # fmt: skip
+) -> Ranking:  # fmt: skip
     with reporter.task("Ranking", len(targets)) as advance:
-        return metrics.evaluate(partial(scorer_for, model, seen, texts), targets, truth, advance)
+        return Ranking.of(partial(scorer_for, model, seen, texts), targets, truth, advance)

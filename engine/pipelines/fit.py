@@ -63,7 +63,7 @@ class Fitted:
         check_fits(model.choice, snapshot.adjacency)
         self.context, self.snapshot, self.model = context, snapshot, model
         self.anchors, self.digest = anchors_of(snapshot), model.digest
-        self.quality: Quality | None = None  # once it has been measured
+        self.quality: dict[int | None, Quality] = {}  # as measured, by the size of the sample
         self._inputs = inputs_of(snapshot)
         self._reviewed: dict[str, Fitted] = {}
 

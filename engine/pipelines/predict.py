@@ -15,7 +15,7 @@ from engine.pipelines.arrivals import imagined
 from engine.pipelines.explain import evidence_for
 from engine.pipelines.filters import limits_for, still_missing
 from engine.pipelines.fit import Fitted
-from engine.ranking.candidates import DECIMALS, rounded
+from engine.ranking.candidates import DECIMALS, answer, judge, rounded
 from engine.ranking.ranker import Limits
 from engine.results import Candidate, Decision, Failed, Prediction
 
@@ -92,15 +92,11 @@ def _rank(fitted: Fitted, facts: Triples, limits: Limits) -> Iterator[Prediction
         np.where(backward, tail, head),
         np.where(backward, inverse(forward(relation)), forward(relation)),
     )
-    calibration, parts = fitted.calibration, []
+    calibration, ranker = fitted.calibration, fitted.ranker
     with fitted.context.reporter.task("Predicting", len(facts)) as advance:
-        for settled, answers in fitted.ranker.rank(queries, limits):
-            parts.append(
-                (answers.query, answers.triples, answers.score, calibration.probabilities(answers))
-            )
-            advance(settled)
-    query, triples, scores, probabilities = map(np.concatenate, zip(*parts, strict=True))
-
+        query, (triples, _, scores, probabilities) = answer(
+            ranker, calibration, queries, limits, advance
+        )
     kept = still_missing(fitted, as_facts(triples))
     keys, names = (
         fitted.snapshot.nodes.texts(column, triples[kept, 2]) for column in ("key", "name")
@@ -117,23 +113,18 @@ def _rank(fitted: Fitted, facts: Triples, limits: Limits) -> Iterator[Prediction
 
 
 def _judge(fitted: Fitted, facts: Triples) -> Iterator[Prediction]:
-    """Asks from both ends, as `complete` does."""
+    """Heeds the ends that `complete` would ask from."""
     if not len(facts):
         return
     directed = both_ways(facts)
-    scores, probabilities = np.zeros((2, len(directed)))
-    for answers in fitted.ranker.judge(directed):
-        scores[answers.query], probabilities[answers.query] = (
-            answers.score,
-            fitted.calibration.probabilities(answers),
-        )
+    scores, both = judge(fitted.ranker, fitted.calibration, directed)
+    heard = ~fitted.ranker.habits.crowded(directed[:, 1])
+    probabilities = rounded(np.average(both.reshape(2, -1), 0, heard.reshape(2, -1))).tolist()
     exists = fitted.snapshot.adjacency.states(facts)
     evidence = evidence_for(fitted, facts)
     for row, fact in enumerate(facts.tolist()):
         score = round(float(scores[row]), DECIMALS)
-        probability = (
-            1.0 if exists[row] else round(float(probabilities[row :: len(facts)].mean()), DECIMALS)
-        )
+        probability = 1.0 if exists[row] else probabilities[row]
         nodes = fitted.snapshot.nodes
         tail = (
             []

@@ -1,8 +1,6 @@
-"""How far to trust a model on the user's graph: by relation, beside baselines,
-and by probability."""
+"""How far to trust a model on the user's graph: by relation, beside baselines, by probability."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
@@ -13,31 +11,28 @@ from engine.graph.adjacency import Adjacency, both_ways, relation_of
 from engine.graph.splits import hide_as_if_missing
 from engine.models.baselines import PageRank, Popularity
 from engine.models.encoder.inputs import EncoderInputs
-from engine.pipelines.evaluate import FEW_FACTS, hidden_from, scorer_for
+from engine.pipelines.evaluate import FEW_FACTS, on_graph
 from engine.pipelines.fit import Fitted, ranker_for
-from engine.pipelines.models.texts import snapshot_texts
 from engine.ranking.calibration import sampled_answers
 from engine.ranking.prior import MISSING_SHARE
 from engine.results import Band, Decision, Quality, RelationQuality
 
 THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)
-_MOST_FACTS, _PAGE_RANK_WORK = 2000, 4e8  # the second in facts x edges
+_PAGE_RANK_WORK = 400_000_000  # facts x edges
 _UNCALIBRATED_SEED = 1 << 30
 _FEWEST_ANSWERS = 10
 
 
-def assess(fitted: Fitted, decisions: Sequence[Decision]) -> Quality:
-    snapshot, model, graph = fitted.snapshot, fitted.model, fitted.snapshot.adjacency
-    seen, hidden = hidden_from(snapshot, decisions, model)
-    most = int(np.clip(_PAGE_RANK_WORK / graph.edges, FEW_FACTS, _MOST_FACTS))
-    targets = both_ways(np.random.default_rng(model.choice.seed).permutation(hidden)[:most])
-    scorers = (
-        scorer_for(model, seen, partial(snapshot_texts, snapshot)),
-        Popularity(seen),
-        PageRank(seen),
-    )
-    with fitted.context.reporter.task("Ranking", 3 * len(targets)) as advance:
-        reciprocals = [1 / filtered_ranks(scorer, targets, graph, advance) for scorer in scorers]
+def assess(fitted: Fitted, decisions: Sequence[Decision], sample: int | None) -> Quality:
+    snapshot, graph = fitted.snapshot, fitted.snapshot.adjacency
+    seen, hidden, facts, ranking = on_graph(fitted, decisions, sample)
+    most = max(FEW_FACTS, _PAGE_RANK_WORK // graph.edges)
+    targets, ranks = both_ways(facts[:most]), [ranking.ranks.reshape(2, -1)[:, :most].ravel()]
+    with fitted.context.reporter.task("Ranking with the baselines", 2 * len(targets)) as advance:
+        ranks += [
+            filtered_ranks(baseline(seen), targets, graph, advance)
+            for baseline in (Popularity, PageRank)
+        ]
     relation, probability, hit, weight = _trials(fitted, seen, hidden)
 
     def precision(chosen: Mask) -> float | None:
@@ -45,7 +40,7 @@ def assess(fitted: Fitted, decisions: Sequence[Decision]) -> Quality:
         return float(np.average(hit[chosen], weights=weight[chosen])) if enough else None
 
     def row(name: str | None, asked: Mask, tried: Mask) -> RelationQuality:
-        mrr, popularity, page_rank = (float(own[asked].mean()) for own in reciprocals)
+        mrr, popularity, page_rank = (float(np.mean(1 / own[asked])) for own in ranks)
         at = [precision(tried & (probability >= least)) for least in THRESHOLDS]
         return RelationQuality(name, int(asked.sum()), mrr, popularity, page_rank, at)
 
@@ -57,12 +52,13 @@ def assess(fitted: Fitted, decisions: Sequence[Decision]) -> Quality:
     ]
     rows = [row(snapshot.relations[r], asked == r, relation == r) for r in np.unique(asked)]
     return Quality(
-        model.name,
+        fitted.model.name,
         len(hidden) < FEW_FACTS,
         THRESHOLDS,
         row(None, asked >= 0, relation >= 0),
         sorted(rows, key=lambda one: -one.queries),
         bands,
+        ranking.summary(),
     )
 
 

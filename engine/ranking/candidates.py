@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Floats, Ints, Triples, firsts
-from engine.graph.adjacency import as_facts
+from engine.graph.adjacency import as_facts, inverse
 from engine.models.scores import Queries
 from engine.progress import Advance
 from engine.ranking.calibration import Calibration
 from engine.ranking.ranker import Limits, Ranker
 
 DECIMALS = 4  # kept in scores and probabilities
+_WORTH_CHECKING = 0.02
 
 
 class Ranked(NamedTuple):
@@ -38,13 +39,47 @@ _NOTHING = Ranked(
 def collect(
     ranker: Ranker, calibration: Calibration, queries: Queries, limits: Limits, advance: Advance
 ) -> Ranked:
-    parts = []
+    return answer(ranker, calibration, queries, limits, advance)[1]
+
+
+def answer(
+    ranker: Ranker, calibration: Calibration, queries: Queries, limits: Limits, advance: Advance
+) -> tuple[Ints, Ranked]:
+    """Each answer's position in `queries`, and the answers. A query's stand best first."""
+    asked, parts = [np.empty(0, int)], []
     for settled, answers in ranker.rank(queries, limits):
         probability = calibration.probabilities(answers).astype(np.float32)
         rank = answers.rank.astype(np.int16)
+        asked.append(answers.query)
         parts.append(Ranked(answers.triples, rank, answers.score, probability))
         advance(settled)
-    return joined(parts)
+    query, ranked = np.concatenate(asked), joined(parts)
+    crowded = np.flatnonzero(ranker.habits.crowded(queries.directions)[query])
+    if len(crowded):
+        weighed = _from_the_other_end(ranker, calibration, ranked.take(crowded))
+        for column, values in zip(ranked, weighed, strict=True):
+            column[crowded] = values
+    return query, ranked
+
+
+def judge(ranker: Ranker, calibration: Calibration, triples: Triples) -> tuple[Floats, Floats]:
+    """The scores and probabilities of some directed triples."""
+    scores, probabilities = np.zeros((2, len(triples)))
+    for answers in ranker.judge(triples):
+        scores[answers.query] = answers.score
+        probabilities[answers.query] = calibration.probabilities(answers)
+    return scores, probabilities
+
+
+def _from_the_other_end(ranker: Ranker, calibration: Calibration, ranked: Ranked) -> Ranked:
+    """Answers from a crowded end, no likelier than their own queries say, and ranked again."""
+    doubtful, probability = ranked.probability >= _WORTH_CHECKING, ranked.probability.copy()
+    head, direction, tail = ranked.triples[doubtful].T
+    theirs = judge(ranker, calibration, np.column_stack([tail, inverse(direction), head]))[1]
+    probability[doubtful] = np.minimum(probability[doubtful], theirs)
+    score = np.log(probability + 1e-30) - np.log1p(-probability)
+    order = np.lexsort((-score, np.cumsum(ranked.rank == 1)))
+    return Ranked(ranked.triples[order], ranked.rank, score[order], probability[order])
 
 
 def contenders(answers: Ranked, least: float) -> Ranked:

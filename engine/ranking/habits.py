@@ -1,6 +1,7 @@
 """What a relation has been seen to connect. A candidate must be like something that exists."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -41,11 +42,21 @@ class Habits:
         alike = self._like(head_label_set)[heads]
         return self._like_any(answers[alike] if alike.any() else answers)
 
-    def telling(self, direction: int) -> bool:
-        """False for the crowded end of a many-to-one relation. Asked who else was born there, every
-        town names the same few who lack a birthplace; only their own queries weigh the towns."""
-        own, other = (self.index.counts(way) == 1 for way in (direction, inverse(direction)))
-        return bool(other.sum() < _NEARLY_ALL * len(other) or own.sum() >= _NEARLY_ALL * len(own))
+    def crowded(self, directions: Ints) -> Mask:
+        """Whether each is the crowded end of a many-to-one relation. Asked who else was born there,
+        every town names the same few who lack a birthplace; only their own queries weigh the towns.
+        """
+        return self._single[inverse(directions)] & ~self._single[directions]
+
+    @cached_property
+    def _single(self) -> Mask:
+        """[directions] whether nearly every node that has it has one answer."""
+        graph = self.graph
+        lone, every = (
+            np.bincount(runs, minlength=graph.directions)
+            for runs in (graph.run_direction[graph.run_sizes() == 1], graph.run_direction)
+        )
+        return lone >= _NEARLY_ALL * every
 
     def loops(self, direction: int) -> bool:
         return self._observe(direction)[2]

@@ -20,7 +20,7 @@ Transaction = neo4j.ManagedTransaction
 
 _OLDEST = (5, 26)
 _CONNECTIONS = 2
-_SAFE = "the engine's own commands are safe to run again."
+SAFE_TO_REPEAT = "the engine's own commands are safe to run again."
 
 
 class Forbidden(EngineError):
@@ -134,7 +134,7 @@ class Database:
         except exceptions.IncompleteCommit as error:
             raise EngineError(
                 f"The connection to {self.address} broke during a commit, which may have gone "
-                f"through; {_SAFE}"
+                f"through; {SAFE_TO_REPEAT}"
             ) from error
         except (exceptions.DriverError, OSError) as error:
             raise EngineError(
@@ -158,7 +158,7 @@ class Database:
             return Forbidden(f"Neo4j denied access ({reason}); use a role that has it.")
         if ".ClientError.Statement." in code or ".ClientError.Schema." in code:
             return InputError(f"Neo4j rejected the statement: {reason}.")
-        return EngineError(f"Neo4j at {self.address} failed ({reason}); {_SAFE}")
+        return EngineError(f"Neo4j at {self.address} failed ({reason}); {SAFE_TO_REPEAT}")
 
 
 def overlapped(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -14,7 +14,7 @@ from engine.files import triples
 from engine.files.cypher_script import Statement
 from engine.files.property_graph import Edges, Properties, PropertyGraph
 from engine.progress import Advance
-from engine.store.database import Database, Transaction
+from engine.store.database import SAFE_TO_REPEAT, Database, Transaction
 from engine.store.statements import statement
 
 _ROWS_A_TRANSACTION = 20_000
@@ -155,7 +155,7 @@ def after_script(database: Database, script: Sequence[Statement]) -> Iterator[No
     except EngineError as error:
         if lasting is None:
             raise
-        cause = str(error).removesuffix(".").removesuffix("; it is safe to try again")
+        cause = str(error).removesuffix(f"; {SAFE_TO_REPEAT}").removesuffix(".")
         raise type(error)(
             f"{cause}; {lasting} was committed, so leave that out when you load again."
         ) from None

@@ -32,6 +32,8 @@ class Cascade:
     def _consult(
         self, queries: Queries, positions: Ints, digest: Callable[[Ints, Scores], Result]
     ) -> Iterator[Result]:
+        from scipy.special import logsumexp
+
         waiting: dict[int, Scores] = {}
 
         def unknown(position: int) -> Mask:
@@ -56,7 +58,7 @@ class Cascade:
                 table = first.of(0)
                 mixed = table + self.say * (scores.of(query) - table)
                 # The same total, so that what was calibrated without the expert still holds.
-                mixed += _log_total(table[wanted]) - _log_total(mixed[wanted])
+                mixed += logsumexp(table[wanted]) - logsumexp(mixed[wanted])
                 whole = first._replace(
                     offsets=np.array([0, len(mixed)]), nodes=everyone, values=mixed
                 )
@@ -68,7 +70,3 @@ class Cascade:
         unsure = np.array(sorted(waiting), int)
         for results in self.expert().score(queries.take(unsure), mix) if waiting else ():
             yield from results
-
-
-def _log_total(scores: np.ndarray) -> float:
-    return float(scores.max() + np.log(np.exp(scores - scores.max()).sum()))

@@ -11,3 +11,4 @@ class BlendConfig:
     hidden: int = 64
     relations: Sequence[str] = ()  # of the graph that it was fitted to
     encoder: EncoderConfig | None = None  # its own, if `engine train auto` has adapted one
+    nodes: int = 0  # that it has learnt vectors for

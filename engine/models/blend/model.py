@@ -11,19 +11,29 @@ from engine.arrays import Ints
 from engine.graph.adjacency import both_directions
 from engine.models.blend.config import BlendConfig
 from engine.models.blend.shortlists import SIGNALS
+from engine.models.blend.vectors import VECTOR_SIGNALS, VECTOR_WIDTH
 from engine.models.encoder.model import Encoder
 
 
 class Blend(nn.Module):
+    keys: Tensor  # the identities of the nodes that have a vector
+    table: Tensor
+    turns: Tensor
+
     def __init__(self, config: BlendConfig) -> None:
         super().__init__()
         self.config, hidden, relations = config, config.hidden, len(config.relations)
         self.encoder = Encoder(config.encoder) if config.encoder else None
-        self.first, self.second = nn.Linear(SIGNALS, hidden), nn.Linear(hidden, hidden)
+        signals = SIGNALS + VECTOR_SIGNALS * bool(config.nodes)
+        if config.nodes:
+            self.register_buffer("keys", torch.zeros(config.nodes, dtype=torch.int64))
+            self.register_buffer("table", torch.zeros(config.nodes, VECTOR_WIDTH).half())
+            self.register_buffer("turns", torch.zeros(2 * relations, VECTOR_WIDTH))
+        self.first, self.second = nn.Linear(signals, hidden), nn.Linear(hidden, hidden)
         self.rivals = nn.Linear(2 * hidden, hidden, bias=False)
-        self.out, self.direct = nn.Linear(hidden, 2), nn.Linear(SIGNALS, 2, bias=False)
+        self.out, self.direct = nn.Linear(hidden, 2), nn.Linear(signals, 2, bias=False)
         # What each direction of one graph makes of the signals. The last two are for new ones.
-        self.habits = nn.Parameter(torch.zeros(2 * relations + 2, SIGNALS))
+        self.habits = nn.Parameter(torch.zeros(2 * relations + 2, signals))
         for silent in (self.out, self.direct):
             nn.init.zeros_(silent.weight)
 

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 
-from engine.arrays import Ints
+from engine.arrays import Ints, locate
 from engine.models.blend.model import Blend
 from engine.models.blend.rules import Rulebook
-from engine.models.blend.shortlists import Shortlister
+from engine.models.blend.shortlists import Shortlister, Shortlists
 from engine.models.blend.traits import word_traits
+from engine.models.blend.vectors import Vectors
 from engine.models.encoder.scorer import EncoderScorer
 from engine.models.scores import Odds, Queries, Result, Scores
 from engine.models.texts import Texts
@@ -21,12 +22,24 @@ class BlendScorer:
     ) -> None:
         self._blend, self.encoder, inputs = blend, encoder, encoder.inputs
         self.kinds = blend.kinds(texts.relations)
-        self.shortlist = Shortlister(
+        self._shortlister = Shortlister(
             inputs,
             word_traits(texts.names, texts.descriptions),
             Rulebook(inputs.by_direction, texts.identities.nodes),
             cache_bytes,
         )
+        self._vectors = None
+        if blend.config.nodes:
+            rows = locate(texts.identities.nodes, blend.keys.cpu().numpy())
+            self._vectors = Vectors(blend.table, blend.turns, rows)
+
+    def shortlist(self, queries: Queries, scores: Scores) -> Shortlists:
+        """For queries of one direction, given the encoder's scores."""
+        listed, kind = self._shortlister(queries, scores), int(self.kinds[queries.directions[0]])
+        if self._vectors is None:
+            return listed
+        more = self._vectors.signals(queries.heads, kind, listed.nodes)
+        return listed._replace(signals=np.concatenate([listed.signals, more], axis=-1))
 
     def score(self, queries: Queries, digest: Callable[[Ints, Scores], Result]) -> Iterator[Result]:
         return self.encoder.score(

@@ -75,14 +75,16 @@ class CountedBackground(nn.Module):
         self, inputs: EncoderInputs, queries: Ints, relations: Tensor, asked: Tensor
     ) -> Background:
         """relations: [directions, slots, relation width]; asked: [slots, relation width]"""
-        profiles, slots = inputs.profiles, len(queries)
-        roles = self.role(relations).flatten(1)
-        wide = torch.ones_like(roles[:1]), roles, self.count_classes.repeat(1, slots)
-        summary = pass_messages(*wide, profiles.entries, len(profiles.sizes))
-        features = np.stack([inputs.node_features(int(query)) for query in queries], axis=1)
-        counted = self.counts(to_device(features, roles.device))
-        first = (self.norm(summary.view_as(counted)) + counted + self.query(asked)).flatten(0, 1)
-        return self.of(inputs, self.blend(first.relu()) + first)
+        roles, query = self.role(relations).flatten(1), self.query(asked)
+        wide = torch.ones_like(roles[:1]), roles, self.count_classes.repeat(1, len(queries))
+        features = np.stack([inputs.node_features(int(one)) for one in queries], axis=1)
+        states = []
+        for block, entries in inputs.profiles.blocks:
+            counted = self.counts(to_device(features[block], roles.device))
+            summary = pass_messages(*wide, entries, len(counted)).view_as(counted)
+            first = (self.norm(summary) + counted + query).flatten(0, 1)
+            states.append(self.blend(first.relu()) + first)
+        return self.of(inputs, torch.cat(states))
 
     def of(self, inputs: EncoderInputs, states: Tensor) -> Background:
         return Background(

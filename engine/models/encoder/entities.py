@@ -17,7 +17,7 @@ from engine.kernels.frontier import FAN_CLASSES, Budget, Frontier
 from engine.kernels.messages import pass_messages
 from engine.models.encoder.background import Background, CountedBackground, propagated_background
 from engine.models.encoder.config import EncoderConfig
-from engine.models.encoder.inputs import EncoderInputs
+from engine.models.encoder.inputs import PROFILES_A_BLOCK, EncoderInputs
 from engine.models.encoder.update import Update, mlp
 
 _LEAST_APPEAL = 0.5  # a node that cannot be the answer may still be on the way to it
@@ -71,7 +71,8 @@ class EntityNetwork(nn.Module):
             background = self.background(inputs, directions, relations, asked)
         else:
             background = propagated_background(inputs, self.updates, messages)
-        scores = self._read(self._background_hidden(background, asked))
+        blocks = background.states.split(PROFILES_A_BLOCK * len(asked))
+        scores = torch.cat([self._read(self._background_hidden(one, asked)) for one in blocks])
         gains = [_size_of(relations) for relations in messages]
         appeal = _appeal(scores, background.sizes)
         return Conditioned(
@@ -114,27 +115,21 @@ class EntityNetwork(nn.Module):
         if boundary is None:
             boundary = self.query_boundary(view, slots)
 
-        deviations = sent = boundary
+        sent = boundary
+        deviations = nn.functional.pad(boundary, (0, 0, 0, frontier.capacity - len(boundary)))
         for layer, update in enumerate(self.updates):
             step = frontier.advance(
                 _size_of(sent), view.gains[layer], view.appeal, background.kinds
             )
             relations, rows = view.messages[layer].flatten(0, 1), _index(step.rows, device)
-            incoming = pass_messages(
-                deviations, relations, view.scales[layer], step.edges, len(rows)
-            )
+            incoming = pass_messages(sent, relations, view.scales[layer], step.edges, len(rows))
             incoming.index_add_(0, _index(step.offsets[:-1], device), boundary)
-
-            deviations = nn.functional.pad(
-                deviations, (0, 0, 0, len(frontier.nodes) - len(deviations))
-            )
             cells = _cells(view, frontier.nodes[step.rows], slots[frontier.queries[step.rows]])
             own, offset = deviations.index_select(0, rows), background.offset(layer, cells)
-            sent = (
-                own + update.activate(update.mix(own, incoming, offset)) - update.activate(offset)
-            )
+            stirred = own + update.activate(update.mix(own, incoming, offset))
+            sent = stirred.sub_(update.activate(offset))
             deviations.index_copy_(0, rows, sent)
-        return Reached(slots, frontier.queries, frontier.nodes, deviations)
+        return Reached(slots, frontier.queries, frontier.nodes, deviations[: len(frontier.nodes)])
 
     def score(self, view: Conditioned, reached: Reached, context: Tensor | None = None) -> Tensor:
         """Eq. 3, for each reached row. `context` is a further input a query, as in eq. 9."""
@@ -157,7 +152,7 @@ class EntityNetwork(nn.Module):
         if context is None:
             scores = view.scores.index_select(0, kinds).T.contiguous()[slots]
         else:
-            hidden = self._background_hidden(view.background, view.asked).transpose(0, 1)
+            hidden = self._background_hidden(view.background.states, view.asked).transpose(0, 1)
             scores = self._read(hidden[slots] + context[:, None]).index_select(1, kinds)
         scores[queries, nodes] = self.score(view, reached, context)
         return scores
@@ -171,10 +166,8 @@ class EntityNetwork(nn.Module):
         rows = _index(np.take_along_axis(row_of, nodes, axis=1), resting.device)
         return resting + deviations[rows]
 
-    def _background_hidden(self, background: Background, asked: Tensor) -> Tensor:
-        return self.read_state(background.states).unflatten(0, (-1, len(asked))) + self.read_query(
-            asked
-        )
+    def _background_hidden(self, states: Tensor, asked: Tensor) -> Tensor:
+        return self.read_state(states).unflatten(0, (-1, len(asked))) + self.read_query(asked)
 
     def _read(self, hidden: Tensor) -> Tensor:
         return self.read_out(hidden.relu_()).squeeze(-1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, groups, offsets_of, owners, scramble, spans
+from engine.arrays import Floats, Ints, owners, scramble, slices, spans
 from engine.graph.adjacency import Adjacency, inverse
 from engine.graph.directions import ByDirection
 from engine.graph.relation_graph import RelationGraph
@@ -19,6 +19,7 @@ NODE_FEATURES = 10
 COUNT_CLASSES = 16
 LINK_KINDS = 5  # the paper's four, and "inverse of"
 LINK_STRENGTHS = 8
+PROFILES_A_BLOCK = 16_384  # so that the steps towards a background stay in the cache
 _LINKS_A_KIND = 8
 
 
@@ -31,9 +32,9 @@ class Profiles(NamedTuple):
 
     of_node: Ints  # [nodes]
     sizes: Ints  # [profiles] nodes with each
-    entries: Edges  # one for each (profile, direction), scaled by the class of its count
-    counts: Ints  # [entries] edges in that direction
-    offsets: Ints  # [profiles + 1] into the entries
+    examples: Ints  # [profiles] a node with each
+    # Some profiles at a time: an edge for each of their directions, scaled by its count's class.
+    blocks: list[tuple[slice, Edges]]
 
 
 class EncoderInputs:
@@ -82,23 +83,25 @@ class EncoderInputs:
 
     @cached_property
     def profiles(self) -> Profiles:
-        graph = self.adjacency
-        sizes = graph.run_sizes()
-        running = np.zeros(len(sizes) + 1, np.uint64)
-        np.cumsum(scramble(sizes * graph.directions + graph.run_direction), out=running[1:])
-        _, example, of_node, nodes = np.unique(
-            np.diff(running[graph.node_runs]),
-            return_index=True,
-            return_inverse=True,
-            return_counts=True,
+        graph, blocks = self.adjacency, []
+        digests = [self._profile_digests(some) for some in slices(graph.nodes, PROFILES_A_BLOCK)]
+        _, examples, of_node, sizes = np.unique(
+            np.concatenate(digests), return_index=True, return_inverse=True, return_counts=True
         )
-        starts, stops = graph.node_runs[example], graph.node_runs[example + 1]
-        profile, runs = spans(starts, stops)
-        count_class = np.minimum(np.round(1.5 * np.log2(sizes[runs])), COUNT_CLASSES - 1)
-        entries = int32_edges(profile, 0 * profile, graph.run_direction[runs], count_class)
-        return Profiles(
-            of_node.astype(np.int32), nodes, entries, sizes[runs], offsets_of(stops - starts)
-        )
+        for block in slices(len(examples), PROFILES_A_BLOCK):
+            nodes = examples[block]
+            profile, runs = spans(graph.node_runs[nodes], graph.node_runs[nodes + 1])
+            counts = graph.run_edges[runs + 1] - graph.run_edges[runs]
+            count_class = np.minimum(np.round(1.5 * np.log2(counts)), COUNT_CLASSES - 1)
+            entries = int32_edges(profile, 0 * profile, graph.run_direction[runs], count_class)
+            blocks.append((block, entries))
+        return Profiles(of_node.astype(np.int32), sizes, examples, blocks)
+
+    def _profile_digests(self, nodes: slice) -> Ints:
+        graph, offsets = self.adjacency, self.adjacency.node_runs[nodes.start : nodes.stop + 1]
+        counts = np.diff(graph.run_edges[offsets[0] : offsets[-1] + 1])
+        codes = scramble(counts * graph.directions + graph.run_direction[offsets[0] : offsets[-1]])
+        return np.diff(np.insert(np.cumsum(codes), 0, 0)[offsets - offsets[0]])
 
     def relation_features(self, query: int) -> Floats:
         """[directions, RELATION_FEATURES]: each direction and its inverse, seen from both ends."""
@@ -114,17 +117,17 @@ class EncoderInputs:
         features = np.zeros((len(self.profiles.sizes), NODE_FEATURES), np.float32)
         features[:, :2] = self._degree_features
         for column, direction in ((2, query), (5, inverse(query))):
-            entries = self._entries_by_direction.get(direction, np.empty(0, int))
-            profile, counts = self.profiles.entries.target[entries], self.profiles.counts[entries]
+            profile = self.profiles.of_node[self.by_direction.heads(direction)]
+            counts = self.by_direction.counts(direction)
             features[profile, column] = 1
             features[profile, column + 1] = np.log(counts) / 2
             features[profile, column + 2] = np.sqrt(counts / self._edge_counts[direction]) * 2
         # How a node's degree stands among those of the direction's known answers.
         degrees = self._degrees
-        answers = np.bincount(degrees[profile], self.profiles.sizes[profile], degrees.max() + 1)
+        answers = np.bincount(degrees[profile], minlength=degrees.max() + 1)
         share_below = (np.cumsum(answers) + 1) / (answers.sum() + 1)
-        features[:, 8] = 2 * share_below[degrees] - 1
-        features[:, 9] = np.log(share_below[degrees] + 0.01) / 2
+        features[:, 8] = (2 * share_below - 1)[degrees]
+        features[:, 9] = (np.log(share_below + 0.01) / 2)[degrees]
         return features
 
     def _seen_from(self, query: int) -> Floats:
@@ -150,11 +153,6 @@ class EncoderInputs:
         return self._sampled[query]
 
     @cached_property
-    def _entries_by_direction(self) -> dict[int, Ints]:
-        direction = self.profiles.entries.relation
-        return {int(direction[entries[0]]): entries for entries in groups(direction)}
-
-    @cached_property
     def _edge_counts(self) -> Floats:
         graph = self.adjacency
         return np.bincount(graph.run_direction, graph.run_sizes(), graph.directions) + 1.0
@@ -169,8 +167,9 @@ class EncoderInputs:
 
     @cached_property
     def _degrees(self) -> Ints:
-        return np.diff(offsets_of(self.profiles.counts)[self.profiles.offsets])
+        return self.adjacency.degrees()[self.profiles.examples]
 
     @cached_property
     def _degree_features(self) -> Floats:
-        return np.log1p(np.stack([self._degrees, np.diff(self.profiles.offsets)], axis=1)) / 2
+        directions = np.diff(self.adjacency.node_runs)[self.profiles.examples]
+        return np.log1p(np.stack([self._degrees, directions], axis=1)) / 2

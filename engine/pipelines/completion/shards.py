@@ -110,10 +110,11 @@ class Shards:
         path, plan = self._folder / "queries.safetensors", self._plan
         if not path.exists():
             self._fitted.calibration  # noqa: B018 (first, so that its progress bar stands alone)
-            both = both_directions(np.array(plan.relations)).tolist()
-            directions = filter(self._fitted.ranker.habits.telling, both)
+            directions = both_directions(np.array(plan.relations))
+            if plan.askers is None:  # so the other end, which knows better, can be asked
+                directions = directions[~self._fitted.ranker.habits.crowded(directions)]
             queries, _ = self._fitted.ranker.prior.most_promising(
-                directions, plan.most, plan.limits.heads, plan.limits.tails, plan.askers
+                directions.tolist(), plan.most, plan.limits.heads, plan.limits.tails, plan.askers
             )
             if plan.only is not None:
                 queries = queries.take(np.flatnonzero(plan.only[queries.heads]))

@@ -33,7 +33,7 @@ _FEWEST_EDGES = 1000  # below which a fit could not be told from luck
 _QUERIES, _MOST_ROUNDS = 2400, 3
 _FIRST_SEED = 1 << 20  # so that other edges are hidden than calibration's
 _FEW_SHOTS = 5  # edges
-_SAY = {"engram": 0.5, "krlm": 0.5}
+_EXPERTS, _EXPERTS_SAY = ("engram", "krlm"), 0.5
 
 
 def load_model(choice: ModelChoice, path: Path, home: GraphHome, reporter: Reporter) -> Model:
@@ -64,10 +64,10 @@ class Auto(Model):
     def scorer(self, inputs: EncoderInputs, texts: Callable[[], Texts], room: int = 0) -> Scorer:
         graph, texts = inputs.adjacency, cache(texts)
         scorer: Scorer = self._blend_scorer(inputs, texts, room)
-        for name in filter(_SAY.get, self.parts):
+        for name in (name for name in self.parts if name in _EXPERTS):
             suited = graph.degrees() <= (_FEW_SHOTS if name == "engram" else np.inf)
             expert = cache(partial(self.parts[name].scorer, inputs, texts))
-            scorer = Cascade(graph, scorer, expert, suited, _SAY[name])
+            scorer = Cascade(graph, scorer, expert, suited, _EXPERTS_SAY)
         return scorer
 
     def _blend_scorer(
@@ -80,7 +80,7 @@ class Auto(Model):
 
     def alone(self) -> Self:
         alone = copy(self)
-        alone.parts = {name: part for name, part in self.parts.items() if name not in _SAY}
+        alone.parts = {name: part for name, part in self.parts.items() if name not in _EXPERTS}
         alone.thrift = 1.0
         return alone
 

@@ -9,17 +9,28 @@ from engine.errors import EngineError, InputError
 from engine.extras import extra
 from engine.kernels.dense import use_onednn
 
+_LONGEST_PROMPT = 2048  # tokens
+
 
 def load_decoder(name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
     """A causal language model, and its tokenizer."""
     # GCR's mask is boolean, which "eager" attention would add to the logits and so not apply.
-    model, tokenizer = _load(
-        "AutoModelForCausalLM", name, device, precision, attn_implementation="sdpa"
-    )
-    layers = getattr(model.get_decoder(), "layers", None)
-    if not layers or not hasattr(layers[0], "self_attn"):
+    return _load("AutoModelForCausalLM", name, device, precision, attn_implementation="sdpa")
+
+
+def load_backbone(name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
+    """A decoder that KRLM and GCR can adapt, and whose attention they can take over."""
+    model, tokenizer = load_decoder(name, device, precision)
+    layers = getattr(model.get_decoder(), "layers", ())
+    if not layers or not all(hasattr(getattr(one, "self_attn", None), "q_proj") for one in layers):
         raise InputError(
             f"{name!r} is not a Llama, Mistral or Qwen style model; choose one that is."
+        )
+    window = getattr(model.config, "sliding_window", None) or _LONGEST_PROMPT
+    if window < _LONGEST_PROMPT or getattr(model.config, "attn_logit_softcapping", None):
+        raise InputError(
+            f"{name!r} caps its attention or slides it over under {_LONGEST_PROMPT:,} tokens; "
+            "choose a model with plain attention."
         )
     return model, tokenizer
 

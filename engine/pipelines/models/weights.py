@@ -25,7 +25,7 @@ from engine.models.krlm.backbone import Backbone
 from engine.models.krlm.config import KrlmConfig
 from engine.models.krlm.model import Krlm
 from engine.options import ModelChoice
-from engine.pipelines.models.backbones import load_decoder, load_encoder
+from engine.pipelines.models.backbones import load_backbone, load_encoder
 
 if TYPE_CHECKING:
     from engine.models.engram.model import Engram
@@ -95,14 +95,12 @@ def grown(blend: Blend, config: BlendConfig, choice: ModelChoice) -> Blend:
     larger = build(config, choice)
     assert isinstance(larger, Blend)
     own = larger.state_dict()
-    larger.load_state_dict(
-        {
-            name: value
-            for name, value in blend.state_dict().items()
-            if own[name].shape == value.shape
-        },
-        strict=False,
-    )
+    widened = {
+        name: torch.nn.functional.pad(value, (0, own[name].shape[-1] - value.shape[-1]))
+        for name, value in blend.state_dict().items()
+        if own[name].shape[:-1] == value.shape[:-1]
+    }
+    larger.load_state_dict(widened, strict=False)
     return larger
 
 
@@ -112,9 +110,9 @@ def _assemble(config: Config, device: torch.device, precision: str | None) -> "N
     if isinstance(config, EncoderConfig):
         return Encoder(config)
     if isinstance(config, KrlmConfig):
-        return Krlm(config, Backbone(*load_decoder(config.backbone, device, precision)))
+        return Krlm(config, Backbone(*load_backbone(config.backbone, device, precision)))
     if isinstance(config, GcrConfig):
-        return PathModel(config, *load_decoder(config.backbone, device, precision))
+        return PathModel(config, *load_backbone(config.backbone, device, precision))
     # Late, because PyG takes seconds to import.
     from engine.models.engram.language import TextEncoder
     from engine.models.engram.model import Engram

@@ -1,6 +1,6 @@
-"""Training `auto` on one graph: first the encoder, and then the blend.
+"""Training `auto` on one graph: the encoder, vectors for a dense graph's nodes, then the blend.
 
-The encoder never sees the edges that the blend learns from, or the blend would trust it too far.
+The first two never see the edges that the blend learns from, or it would trust them too far.
 """
 
 import time
@@ -26,13 +26,16 @@ from engine.pipelines.models.catalogue import locate_model
 from engine.pipelines.training.blend import sampled_lessons
 from engine.pipelines.training.general import train_general
 from engine.pipelines.training.trainer import Trainer
+from engine.pipelines.training.vectors import fit_vectors
 from engine.ranking.calibration import first_seed
 from engine.ranking.prior import MISSING_SHARE
 from engine.results import Trained
 from engine.training.blend import Lessons, lessons_from, objectives, queries_for, steps_for
 from engine.training.loop import Schedule
+from engine.training.vectors import train_complex
 
-_ENCODER_SHARE = 0.7  # of the time
+_FIRST_STAGES, _VECTORS_SHARE = 0.7, 0.4  # of the time; the second is part of the first
+_DENSE, _MOST_VECTORS = 5, 250_000  # edges a node; nodes, at 2 kB each while they are learnt
 _LESSONS_A_MINUTE, _LESSONS_A_STEP, _FEWEST_LESSONS, _MOST_LESSONS = 7000, 20, 200, 60_000
 _RATE = 3e-3
 
@@ -47,17 +50,22 @@ def train_auto(
     if not (visible.edges and hidden.edges):
         raise InputError("The graph is too small to train on; load more of it first.")
     checkpoint = trainer.checkpoint([graph.neighbours.data, hidden.neighbours.data])
-    tuned = checkpoint.with_suffix(".encoder")
+    tuned, vectors = checkpoint.with_suffix(".encoder"), checkpoint.with_suffix(".vectors")
+    nodes = int(np.count_nonzero(visible.degrees()))
+    dense = nodes <= min(visible.edges / _DENSE, _MOST_VECTORS)
     if not tuned.exists():
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
         by_pair = max(options.hide_pairs, split.hidden_by_pair())
-        stage = replace(options, minutes=options.minutes * _ENCODER_SHARE, hide_pairs=by_pair)
+        minutes = options.minutes * (_FIRST_STAGES - _VECTORS_SHARE * dense)
+        stage = replace(options, minutes=minutes, hide_pairs=by_pair)
         structure = Trainer(
             replace(stage, output=tuned), replace(choice, name="structure"), trainer.home,
             trainer.reporter,
         )  # fmt: skip
         train_general(structure, [(visible, lambda: texts)])
-    blend = _over(weights.Stored.read(tuned).network(choice), texts, choice)
+    blend = _over(weights.Stored.read(tuned).network(choice), texts, nodes * dense, choice)
+    if dense:
+        fit_vectors(trainer, blend, train_complex, split.visible, texts, _VECTORS_SHARE, vectors)
 
     wanted = _LESSONS_A_STEP * (options.steps or 0) or int(_LESSONS_A_MINUTE * options.minutes)
     wanted = np.clip(wanted, _FEWEST_LESSONS, _MOST_LESSONS)
@@ -78,6 +86,7 @@ def train_auto(
         {"edges": [graph.edges]},
     )
     tuned.unlink()
+    vectors.unlink(missing_ok=True)
     return replace(trained, seconds=time.monotonic() - started)
 
 
@@ -89,11 +98,11 @@ def _split(trainer: Trainer, graph: Adjacency, texts: Texts, spare: Triples | No
     return hide_as_if_missing(graph.facts(), texts.identities, MISSING_SHARE, seed).connected()
 
 
-def _over(encoder: "weights.Network", texts: Texts, choice: ModelChoice) -> Blend:
+def _over(encoder: "weights.Network", texts: Texts, nodes: int, choice: ModelChoice) -> Blend:
     shipped = weights.Stored.read(locate_model("auto", None)).network(choice)
     assert isinstance(encoder, Encoder)
     assert isinstance(shipped, Blend)
-    config = BlendConfig(shipped.config.hidden, list(texts.relations), encoder.config)
+    config = BlendConfig(shipped.config.hidden, list(texts.relations), encoder.config, nodes)
     blend = weights.grown(shipped, config, choice)
     blend.encoder = encoder
     return blend

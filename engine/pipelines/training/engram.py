@@ -16,8 +16,10 @@ from engine.pipelines.training.vectors import fit_vectors
 from engine.results import Trained
 from engine.training.engram import Tasks, objectives
 from engine.training.loop import Schedule
+from engine.training.vectors import train_transe
 
 _RATE = 6e-3
+_VECTORS_SHARE = 0.25  # of the time, at most
 
 
 def train_engram(trainer: Trainer, tasks: Tasks, texts: Texts) -> Trained:
@@ -34,7 +36,9 @@ def train_engram(trainer: Trainer, tasks: Tasks, texts: Texts) -> Trained:
 
     checkpoint = trainer.checkpoint(part.tobytes() for part in tasks)
     vectors = checkpoint.with_suffix(".transe")
-    seconds = fit_vectors(trainer, model, tasks.background, texts, vectors)
+    seconds = fit_vectors(
+        trainer, model, train_transe, tasks.background, texts, _VECTORS_SHARE, vectors
+    )
     everything = np.concatenate([tasks.background, as_facts(tasks.edges)])
     truth = Adjacency.from_facts(everything, len(texts.keys), len(texts.relations))
     minutes = max(options.minutes - seconds / 60, options.minutes / 2)
