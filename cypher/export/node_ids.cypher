@@ -1,7 +1,6 @@
 // Ids are not dense everywhere and cannot be sought by range, so they are listed first.
 MATCH (n)
-WITH id(n) AS id, labels(n) AS labels
+WITH labels(n) AS labels, id(n) % $pages AS page, collect(id(n)) AS ids
 WHERE (size($include) = 0 OR any(label IN labels WHERE label IN $include))
   AND none(label IN labels WHERE label IN $exclude)
-WITH labels, id % $pages AS page, collect(id) AS ids
 RETURN labels, ids

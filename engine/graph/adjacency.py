@@ -54,6 +54,24 @@ def as_facts(directed: Triples) -> Triples:
     return np.stack([head, relation_of(direction), tail], axis=1)
 
 
+def edge_codes(facts: Triples, nodes: int, directions: int) -> Ints:
+    """Both directed triples of each fact, as ascending numbers. A node's begin at
+    `node * directions * nodes`."""
+    if nodes * directions * nodes >= 2**63:
+        raise InputError("The graph has too many nodes and types; ingest a part of it.")
+    codes, there = np.empty((2, len(facts)), np.int64), forward(facts[:, 1])
+    for own, head, direction, tail in zip(
+        codes, (0, 2), (there, inverse(there)), (2, 0), strict=True
+    ):
+        own[:] = facts[:, head]
+        own *= directions
+        own += direction
+        own *= nodes
+        own += facts[:, tail]
+    codes.ravel().sort()
+    return codes.ravel()
+
+
 class Adjacency(NamedTuple):
     """A named tuple, so that compiled kernels take it as it is."""
 
@@ -65,25 +83,20 @@ class Adjacency(NamedTuple):
 
     @classmethod
     def from_facts(cls, facts: Triples, nodes: int, relations: int) -> "Adjacency":
-        return cls.from_directed(both_ways(facts), range(nodes), nodes, forward(relations))
+        directions = forward(relations)
+        return cls.from_codes(edge_codes(facts, nodes, directions), range(nodes), nodes, directions)
 
     @classmethod
-    def from_directed(
-        cls, directed: Triples, rows: range, nodes: int, directions: int
-    ) -> "Adjacency":
-        """The block of rows for the heads in `rows`. Repeated triples count once."""
-        if len(rows) * directions * nodes >= 2**63:
-            raise InputError("The graph has too many nodes and types; ingest a part of it.")
-        head, direction, tail = directed.T
-        codes = np.sort(
-            ((head.astype(np.int64) - rows.start) * directions + direction) * nodes + tail
-        )
-        run_codes, neighbours = np.divmod(codes[firsts(codes)], nodes)
+    def from_codes(cls, codes: Ints, rows: range, nodes: int, directions: int) -> "Adjacency":
+        """The block of `rows`, from ascending `edge_codes`. Repeated ones count once."""
+        codes = codes[firsts(codes)]
+        run_codes = codes // nodes  # several times faster than divmod
+        neighbours = codes - run_codes * nodes
         starts = firsts(run_codes)
         run_node, run_direction = np.divmod(run_codes[starts], directions)
         return cls(
             directions,
-            offsets_of(np.bincount(run_node, minlength=len(rows))),
+            offsets_of(np.bincount(run_node - rows.start, minlength=len(rows))),
             run_direction.astype(np.int32),
             np.append(starts, len(neighbours)),
             neighbours.astype(np.int32),

@@ -4,17 +4,18 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from engine.arrays import Ints, Triples, groups
+from engine.arrays import Ints, firsts
 from engine.errors import InputError
 from engine.files.atomic import sync
 from engine.files.formats import write_document
-from engine.graph.adjacency import Adjacency, both_ways, forward
+from engine.graph.adjacency import Adjacency, edge_codes, forward
 from engine.graph.nodes import Nodes
 from engine.graph.relation_graph import RelationGraph
 from engine.graph.snapshot import ARRAYS, FORMAT, Snapshot, mapped_adjacency
@@ -41,13 +42,14 @@ def write_snapshot(
     with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=parent) as scratch:
         spool, draft = Path(scratch, "facts"), Path(scratch, "snapshot")
         draft.mkdir()
-        relations, renumbering = _spool(edges, spool)
+        degrees = np.zeros(len(nodes), np.int64)
+        relations, renumbering = _spool(edges, spool, degrees)
         if not relations:
             raise InputError(
                 "The graph has no relationships to learn from; load some, or select more."
             )
         directions = forward(len(relations))
-        _write_adjacency(_blocks(spool, renumbering, len(nodes)), len(nodes), directions, draft)
+        _write_adjacency(_blocks(spool, renumbering, degrees), draft)
         for name, array in RelationGraph.of(mapped_adjacency(draft, directions))._asdict().items():
             _append(draft, f"relation_{name}", array)
         with pa.ipc.new_file(str(draft / "nodes.arrow"), nodes.table.schema) as file:
@@ -77,47 +79,43 @@ def remove_snapshots(parent: Path, keep: Iterable[str]) -> None:
         shutil.rmtree(doomed, ignore_errors=True)
 
 
-def _spool(edges: Iterable[EdgeBatch], spool: Path) -> tuple[list[str], Ints]:
+def _spool(edges: Iterable[EdgeBatch], spool: Path, degrees: Ints) -> tuple[list[str], Ints]:
     """The sorted relations, and where the numbers used in the spool fall among them."""
     seen: dict[str, int] = {}
     with spool.open("wb") as file:
         for relation, heads, tails in edges:
             if len(heads):
-                number = np.full(len(heads), seen.setdefault(relation, len(seen)))
-                np.stack([heads, number, tails], axis=1, dtype=np.int32).tofile(file)
+                number = np.full(len(heads), seen.setdefault(relation, len(seen)), np.int32)
+                file.write(np.stack([heads, number, tails], axis=1, dtype=np.int32).data)
+                for ends in (heads, tails):
+                    np.add.at(degrees, ends, 1)
     relations = sorted(seen)
     return relations, np.argsort([seen[relation] for relation in relations])
 
 
-def _blocks(spool: Path, renumbering: Ints, nodes: int) -> Iterator[tuple[range, Triples]]:
-    """Directed triples by ranges of heads: a distribution sort through files."""
-
-    def chunks() -> Iterator[Triples]:
-        with spool.open("rb") as file:
-            while len(facts := np.fromfile(file, np.int32, 3 * EDGES_A_BLOCK // 2).reshape(-1, 3)):
-                facts[:, 1] = renumbering[facts[:, 1]]
-                yield both_ways(facts)
-
-    degrees = sum(np.bincount(chunk[:, 0], minlength=nodes) for chunk in chunks())
-    block_of = (np.cumsum(degrees) // EDGES_A_BLOCK).astype(np.int32)
-    for chunk in chunks():
-        for rows in groups(block_of[chunk[:, 0]]):
-            with spool.with_name(str(block_of[chunk[rows[0], 0]])).open("ab") as file:
-                chunk[rows].tofile(file)
-    for members in groups(block_of):
-        path = spool.with_name(str(block_of[members[0]]))
-        path.touch()
-        yield range(members[0], members[-1] + 1), np.fromfile(path, np.int32).reshape(-1, 3)
+def _blocks(spool: Path, renumbering: Ints, degrees: Ints) -> Iterator[Adjacency]:
+    """The rows of one range of nodes after another: a distribution sort through files."""
+    nodes, directions = len(degrees), forward(len(renumbering))
+    starts = firsts(np.cumsum(degrees) // EDGES_A_BLOCK)
+    paths = [spool.with_name(str(start)) for start in starts]
+    with spool.open("rb") as file:
+        while len(facts := np.fromfile(file, np.int32, 3 * EDGES_A_BLOCK // 2).reshape(-1, 3)):
+            facts[:, 1] = renumbering[facts[:, 1]]
+            codes = edge_codes(facts, nodes, directions)
+            cuts = np.searchsorted(codes, starts[1:] * directions * nodes)
+            for path, part in zip(paths, np.split(codes, cuts), strict=True):
+                with path.open("ab") as block:
+                    block.write(part.data)
+    for path, ends in zip(paths, pairwise([*starts.tolist(), nodes]), strict=True):
+        codes = np.sort(np.fromfile(path, np.int64))
+        yield Adjacency.from_codes(codes, range(*ends), nodes, directions)
 
 
-def _write_adjacency(
-    blocks: Iterable[tuple[range, Triples]], nodes: int, directions: int, draft: Path
-) -> None:
+def _write_adjacency(blocks: Iterable[Adjacency], draft: Path) -> None:
     runs = edges = 0
     for name in ("node_runs", "run_edges"):
         _append(draft, name, np.zeros(1, np.int64))
-    for rows, directed in blocks:
-        block = Adjacency.from_directed(directed, rows, nodes, directions)
+    for block in blocks:
         _append(draft, "node_runs", block.node_runs[1:] + runs)
         _append(draft, "run_direction", block.run_direction)
         _append(draft, "run_edges", block.run_edges[1:] + edges)

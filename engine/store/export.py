@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from engine.arrays import Ints, Triples, slices
+from engine.arrays import Ints, Triples, firsts, slices
 from engine.graph.nodes import Nodes
 from engine.graph.snapshot_writer import EdgeBatch
 from engine.options import Selection
@@ -29,7 +29,7 @@ def list_nodes(database: Database, selection: Selection) -> dict[LabelSet, Ints]
     """The ids of the selected nodes, by their sorted labels."""
     pages = database.pages(
         statement("export/node_ids"),
-        lambda row: (tuple(sorted(row["labels"])), np.array(row["ids"], np.int64)),
+        lambda row: (tuple(sorted(row["labels"])), np.fromiter(row["ids"], np.int64)),
         include=list(selection.include_labels),
         exclude=list(selection.exclude_labels),
         pages=database.size()[0] // _IDS_A_PAGE + 1,
@@ -37,7 +37,7 @@ def list_nodes(database: Database, selection: Selection) -> dict[LabelSet, Ints]
     found: dict[LabelSet, list[Ints]] = {}
     for labels, ids in pages:
         found.setdefault(labels, []).append(ids)
-    return {labels: np.unique(np.concatenate(found[labels])) for labels in sorted(found)}
+    return {labels: _distinct(np.concatenate(found[labels])) for labels in sorted(found)}
 
 
 def rule_for(labels: LabelSet, choices: Sequence[LabelChoice], named: Sequence[str]) -> Rule:
@@ -173,6 +173,11 @@ def read_edges_around(
     ]
     facts = np.concatenate([np.empty((0, 3), np.int32), *parts])
     return facts[(facts >= 0).all(axis=1)]
+
+
+def _distinct(ids: Ints) -> Ints:
+    ids.sort()  # np.unique hashes first, which takes many times longer
+    return ids[firsts(ids)]
 
 
 def _joined(left: pa.Array, right: pa.Array, separator: str) -> pa.Array:

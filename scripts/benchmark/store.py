@@ -93,7 +93,9 @@ def _write(engine: Engine, database: Database) -> None:
         probabilities[::20] = rng.random(len(probabilities[::20])).round(4)
         ours()
 
-    plain_again, again = seconds(plain), seconds(ours_again, 3)
+    plain_again = seconds(plain, 3)
+    ours()  # which puts back the digests that the plain way lacks
+    again = seconds(ours_again, 5)
     report(
         "write, 95% unchanged", seconds=again, plain_merge=plain_again, ratio=plain_again / again
     )
