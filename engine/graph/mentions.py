@@ -9,6 +9,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
@@ -24,6 +25,7 @@ _FUNCTION_WORDS = frozenset(
     when where which who whom whose why will with would you your""".split()  # noqa: SIM905
 )
 _LONGEST_NAME = 24  # words
+_WORDS_KEPT = 4096  # with their corrections, each of which takes a pass over the vocabulary
 _MOST_MENTIONS, _MOST_NAMESAKES = 5, 50
 _WITHIN = 4.0  # of the best mention's log-odds
 
@@ -75,6 +77,7 @@ class Linker:
         self._vocabulary = sorted({word for name in self._named for word in name.split()})
         described = {word for text in schema for word in plain_words(text)}
         self._ordinary = _FUNCTION_WORDS | described | {f"{word}s" for word in described}
+        self._corrections = lru_cache(_WORDS_KEPT)(self._near_words)
 
     def mentions(self, question: str) -> list[Mention]:
         """The likeliest first."""
@@ -112,7 +115,7 @@ class Linker:
                         if name in self._named and (edits == 1 or len(own) > 1 or len(word) > 7):
                             yield slice(start, stop), name, edits + (0.5 if len(own) > 1 else 1.5)
 
-    def _corrections(self, word: str) -> list[tuple[str, int]]:
+    def _near_words(self, word: str) -> list[tuple[str, int]]:
         if len(word) < 3 or word in self._ordinary or not word.isalpha():
             return []  # a number that differs by a digit is another thing
         near = process.extract(

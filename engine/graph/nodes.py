@@ -14,6 +14,7 @@ from engine.errors import InputError
 from engine.suggestions import folded, near
 
 _INDEX = ["sorted_name", "sorted_name_node"]
+_KEYS_A_SEARCH = 500  # hashing this many keys takes as long as one binary search
 
 
 class Nodes:
@@ -76,8 +77,8 @@ class Nodes:
 
     def locate(self, keys: Sequence[str] | pa.ChunkedArray) -> Ints:
         """The node with each key, or -1."""
-        if not len(keys):
-            return np.empty(0, np.int32)
+        if isinstance(keys, Sequence) and len(keys) <= len(self) // _KEYS_A_SEARCH:
+            return np.array([self._place_of(key) for key in keys], np.int32)
         import pyarrow.compute as pc
 
         wanted = keys if isinstance(keys, pa.ChunkedArray) else pa.array(keys, self._keys.type)
@@ -85,8 +86,7 @@ class Nodes:
 
     def find(self, text: str) -> int:
         """The node with that key or, failing that, that name, in its exact case if possible."""
-        place = bisect_left(self._keys, text, key=_text)
-        if place < len(self) and self.key(place) == text:
+        if (place := self._place_of(text)) >= 0:
             return place
         low, high = (
             search(self._folded, folded(text), key=_text) for search in (bisect_left, bisect_right)
@@ -102,6 +102,10 @@ class Nodes:
                 f"{len(matches):,} nodes are named {text!r}; use one of the keys {keys}{more}."
             )
         raise self._unknown(text)
+
+    def _place_of(self, key: str) -> int:
+        place = bisect_left(self._keys, key, key=_text)
+        return place if place < len(self) and self.key(place) == key else -1
 
     def _unknown(self, text: str) -> InputError:
         nodes = dict.fromkeys(position % len(self) for position in near(text, self._spellings))

@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager
 import torch
 from torch import Tensor, nn
 
+from engine.kernels.threads import in_parallel
+
 
 class _OneDnnLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
@@ -19,6 +21,31 @@ def use_onednn(model: nn.Module) -> None:
         for module in model.modules():
             if type(module) is nn.Linear:
                 module.__class__ = _OneDnnLinear
+
+
+class _PackedLinear(nn.Module):
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self._packed = torch.ops.quantized.linear_prepack_fp16(linear.weight, linear.bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return torch.ops.quantized.linear_dynamic_fp16(input, self._packed)
+
+
+def pack_weights(model: nn.Module) -> None:
+    """For a model that will not be trained. A few tokens take less time than reading the weights
+    does, so on an x86 CPU those are stored in half precision. The arithmetic stays float32."""
+    if "fbgemm" not in torch.backends.quantized.supported_engines:
+        return
+    linears = {
+        name: module
+        for name, module in model.named_modules()
+        if isinstance(module, nn.Linear)
+        and module.weight.is_cpu
+        and module.weight.dtype == torch.float32
+    }
+    for name, packed in zip(linears, in_parallel(_PackedLinear, linears.values()), strict=True):
+        model.set_submodule(name, packed)
 
 
 def has_fast_bf16(device: torch.device) -> bool:

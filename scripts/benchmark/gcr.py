@@ -20,10 +20,11 @@ from engine.models.gcr.model import PathModel
 from engine.models.gcr.wording import Tokens
 from engine.pipelines.asking.terrain import Terrain
 from engine.pipelines.models.catalogue import load_path_model, locate_model
+from engine.pipelines.models.weights import Stored
 from scripts.benchmark.bench import Bench, report, seconds
 
 GCR = ModelChoice("gcr")
-METAQA_SAMPLE, READER_SAMPLE, SPEED_SAMPLE, REFERENCE_SAMPLE = 1000, 40, 50, 5
+METAQA_SAMPLE, READER_SAMPLE, SPEED_SAMPLE, REFERENCE_SAMPLE = 1000, 40, 40, 15
 TRAINING_STEPS = 120
 
 
@@ -67,11 +68,13 @@ def unconstrained(bench: Bench) -> None:
 
 def speed(bench: Bench) -> None:
     """Ours reads Neo4j and links the topic. The reference is given both the graph and the topic."""
-    model = load_path_model(GCR, locate_model("gcr", None))
+    model = Stored.read(locate_model("gcr", None)).network(GCR)
+    model.merge()
     with bench.loaded(bench.data / "qa" / "metaqa" / "graph.tsv.gz") as engine:
         for hops in (2, 3):
-            terrain, questions = _sample(_metaqa(bench, hops), SPEED_SAMPLE)
-            list(engine.ask_many(question.text for question in questions[-5:]))
+            terrain, drawn = _sample(_metaqa(bench, hops), SPEED_SAMPLE + 10)
+            questions, warming = drawn[:SPEED_SAMPLE], drawn[SPEED_SAMPLE:]
+            list(engine.ask_many(question.text for question in warming))
             ours = [seconds(lambda: engine.ask(question.text)) for question in questions]  # noqa: B023
             theirs = [_reference(model, terrain, q, hops) for q in questions[:REFERENCE_SAMPLE]]
             same = median(ours[:REFERENCE_SAMPLE])

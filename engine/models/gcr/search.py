@@ -22,7 +22,8 @@ from engine.models.gcr.wording import GO_ON, STOP, Names, Tokens, Worded
 # The weight of guessing a relation's words, beside the verdict given after reading them.
 GUESS_WEIGHT = 0.15
 _BRANCHES_A_HOP = 64
-_BEHIND_OWN, _BEHIND_ALL = 2.5, 6.0  # log-odds by which a beam may trail a finished route
+# Log-odds by which a beam may trail its topic's best finished route, its best beam, and any route.
+_BEHIND_FINISHED, _BEHIND_GOING, _BEHIND_ALL = 2.5, 4.0, 6.0
 _WRONG_LABEL = 4.0
 _HYPOTHESIS_TOKENS = 8
 
@@ -66,10 +67,8 @@ class Search:
             self._read(routes)
             finished = _best_first([self._scored(route, STOP) for route in self._worded])
             going = _best_first([self._scored(route, GO_ON) for route in routes if hop < hops])
-            live = [
-                beam._replace(route=beam.route.in_full(self._source))
-                for beam in [beam for beam in going if _can_catch_up(beam, finished)][:beams]
-            ]
+            hopeful = [beam for beam in going if _can_catch_up(beam, finished, going)][:beams]
+            live = [beam._replace(route=beam.route.in_full(self._source)) for beam in hopeful]
         return finished
 
     @torch.inference_mode()
@@ -147,7 +146,14 @@ def _best_first(decoded: list[Decoded]) -> list[Decoded]:
     return sorted(decoded, key=lambda one: -one.score)
 
 
-def _can_catch_up(beam: Decoded, finished: list[Decoded]) -> bool:
+def _can_catch_up(beam: Decoded, finished: list[Decoded], going: list[Decoded]) -> bool:
     """Scores only fall. A second topic may trail by more, since it may narrow the answers."""
-    own = next(one for one in finished if one.route.mention.overlaps(beam.route.mention))
-    return beam.score > max(own.score - _BEHIND_OWN, finished[0].score - _BEHIND_ALL)
+
+    def topics_best(routes: list[Decoded]) -> float:
+        return next(one.score for one in routes if one.route.mention.overlaps(beam.route.mention))
+
+    return beam.score > max(
+        topics_best(finished) - _BEHIND_FINISHED,
+        topics_best(going) - _BEHIND_GOING,
+        max(finished[0].score, going[0].score) - _BEHIND_ALL,
+    )

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from engine.errors import InputError
 from engine.home import GraphHome
+from engine.kernels.dense import pack_weights
 from engine.models.gcr.config import GcrConfig
 from engine.models.gcr.model import PathModel
 from engine.options import ModelChoice
@@ -48,4 +49,5 @@ def load_path_model(choice: ModelChoice, path: Path) -> PathModel:
     model = stored.network(choice)
     assert isinstance(model, PathModel)
     model.merge()
+    pack_weights(model.language.get_decoder())
     return model
