@@ -1,5 +1,7 @@
 """The default model: its blend, its fit to a graph, its training, and what it consults."""
 
+import gc
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 from engine import Completion, Engine, InputError, ModelChoice, Reporter, Training
 from engine.graph.adjacency import Adjacency
 from engine.home import GraphHome
+from engine.kernels.threads import in_parallel
 from engine.models.blend.cascade import Cascade
 from engine.models.blend.vectors import Vectors
 from engine.models.encoder.inputs import EncoderInputs
@@ -21,6 +24,8 @@ from engine.pipelines.completion import shards
 from engine.pipelines.models import auto
 from engine.pipelines.models.catalogue import locate_model
 from engine.pipelines.models.weights import Stored
+from engine.ranking.habits import Habits
+from engine.ranking.ranker import Limits, Ranker
 from engine.training import loop
 from tests.graphs import candidates, random_facts, random_graph
 from tests.test_encoder import all_scores
@@ -64,6 +69,21 @@ def test_a_query_scores_the_same_in_any_batch(model, seed, nodes):
     together = all_scores(scorer, queries)
     assert np.isfinite(together).all()
     np.testing.assert_allclose(all_scores(scorer, queries.take([4]))[0], together[4], atol=0.02)
+
+
+def test_a_ranker_lets_go_of_its_graph_at_once(model):
+    inputs, names = EncoderInputs(random_graph(0)), list(map(str, range(30)))
+    scorer = model.scorer(inputs, lambda: Texts.of(names, {}, list("abcd"), {}))
+    ranker = Ranker(scorer, Habits.unlabelled(inputs.by_direction), inputs.relation_graph)
+    assert list(ranker.rank(Queries(np.arange(3), np.zeros(3, int)), Limits()))
+    index = weakref.ref(inputs.by_direction)
+    list(in_parallel(id, range(8)))  # a pool's thread holds its last task for a moment
+    gc.disable()
+    try:
+        del inputs, scorer, ranker
+        assert index() is None
+    finally:
+        gc.enable()
 
 
 def test_a_fit_repeats_and_is_dropped_unless_it_wins(model, monkeypatch):

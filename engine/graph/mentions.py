@@ -9,10 +9,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
+
+from engine.recent import Recent
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"  # scripts that put no spaces between words
 _WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]|[\u0300-\u036f])+")
@@ -77,7 +78,7 @@ class Linker:
         self._vocabulary = sorted({word for name in self._named for word in name.split()})
         described = {word for text in schema for word in plain_words(text)}
         self._ordinary = _FUNCTION_WORDS | described | {f"{word}s" for word in described}
-        self._corrections = lru_cache(_WORDS_KEPT)(self._near_words)
+        self._corrections = Recent[str, list[tuple[str, int]]](_WORDS_KEPT)
 
     def mentions(self, question: str) -> list[Mention]:
         """The likeliest first."""
@@ -101,7 +102,7 @@ class Linker:
 
     def _spans(self, words: list[str]) -> Iterator[tuple[slice, str, float]]:
         """Stretches of words that are a name, or are one once a word is mended; and the penalty."""
-        mended = [self._corrections(word) for word in words]
+        mended = [self._corrections.get(word, self._near_words) for word in words]
         for start in range(len(words)):
             for stop in range(start + 1, min(start + _LONGEST_NAME, len(words)) + 1):
                 own = words[start:stop]

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, Triples, scramble
+from engine.arrays import Floats, Ints, Triples, scramble, slices
 from engine.graph.adjacency import Adjacency, both_ways, relation_of
 
 _WORK, _NODES_A_DIRECTION, _FEWEST_DIRECTIONS = 24_000_000, 20, 16
 _FACTS_COMPARED = 500_000
+_PAIRS_A_BLOCK = 1 << 15  # which stay in the cache
 
 
 class Identities(NamedTuple):
@@ -89,10 +90,12 @@ def affordable_directions(hidden: Adjacency, rounds: int = 1) -> Ints:
 
 def pair_draws(pairs: Ints, seed: int) -> Floats:
     """A number from 0 to 1 for each pair, whichever way round it is."""
-    ends = np.sort(pairs.astype(np.int64), axis=1)
-    return (
-        scramble(scramble(ends[:, 0] + (seed % 2**31 << 32)).view(np.int64) + ends[:, 1]) / 2.0**64
-    )
+    draws = np.empty(len(pairs))
+    for block in slices(len(pairs), _PAIRS_A_BLOCK):
+        ends = pairs[block].astype(np.int64).T
+        low, high = np.minimum(*ends), np.maximum(*ends)
+        draws[block] = scramble(scramble(low + (seed % 2**31 << 32)).view(np.int64) + high)
+    return draws / 2.0**64
 
 
 def _mirrored_relations(facts: Triples) -> Ints:

@@ -5,17 +5,16 @@ m (c + 1) n[c + 1] / n[c] more, where n[c] counts the comparable nodes with c an
 estimate). So where nobody has two birthplaces, nobody with one is asked for another.
 """
 
-import threading
 from collections.abc import Iterable
 
 import numpy as np
-from cachetools import LRUCache, cachedmethod
 
 from engine.arrays import Floats, Ints, Mask
 from engine.graph.adjacency import forward, relation_of
 from engine.graph.relation_graph import RelationGraph
 from engine.models.scores import Queries
 from engine.ranking.habits import Habits
+from engine.recent import Recent
 
 MISSING_SHARE = 0.1
 _LEAST = 1e-5
@@ -31,12 +30,13 @@ class Prior:
         self.graph = habits.graph
         self._directions_held = np.diff(habits.graph.node_runs)
         self._label_set_sizes = np.bincount(habits.label_set_of, minlength=habits.kinds)
-        self._cache: LRUCache[int, Floats] = LRUCache(max(4, _CACHED_FLOATS // habits.graph.nodes))
-        self._lock = threading.Lock()
+        self._recent = Recent[int, Floats](max(4, _CACHED_FLOATS // habits.graph.nodes))
 
-    @cachedmethod(lambda self: self._cache, lock=lambda self: self._lock)
     def missing(self, direction: int) -> Floats:
         """[nodes] the expected number of answers that each lacks."""
+        return self._recent.get(direction, self._estimate)
+
+    def _estimate(self, direction: int) -> Floats:
         heads, counts = self._index.heads(direction), self._index.counts(direction)
         with_count = np.bincount(counts, minlength=counts.max(initial=1) + 2)
         several = (np.count_nonzero(counts > 1) + 0.02) / (len(counts) + 1)

@@ -14,7 +14,7 @@ from engine.files import triples
 from engine.files.cypher_script import Statement
 from engine.files.property_graph import Edges, Properties, PropertyGraph
 from engine.progress import Advance
-from engine.store.database import SAFE_TO_REPEAT, Database, Transaction
+from engine.store.database import SAFE_TO_REPEAT, Database, Transaction, overlapped
 from engine.store.statements import statement
 
 _ROWS_A_TRANSACTION = 20_000
@@ -113,9 +113,12 @@ def create_edges(
                 "Nodes were removed while they were being loaded; run the load again."
             )
 
-    for page in slices(len(rows), _ROWS_A_TRANSACTION):
+    def write(page: slice) -> int:
         database.writing(partial(create, batch=rows[page]))
-        advance(page.stop - page.start)
+        return page.stop - page.start
+
+    for done in overlapped(write, slices(len(rows), _ROWS_A_TRANSACTION)):
+        advance(done)
 
 
 @contextmanager

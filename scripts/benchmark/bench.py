@@ -110,6 +110,12 @@ def command(*arguments: str) -> str:
     return subprocess.run([program, *arguments], check=True, capture_output=True, text=True).stdout
 
 
+def ranked(folder: Path, **options: object) -> dict[str, Any]:
+    """What `engine evaluate` says of a benchmark folder."""
+    words = (f"--{name}={value}" for name, value in options.items())
+    return json.loads(command("evaluate", f"--dataset={folder}", *words, "--json"))
+
+
 def measured(*arguments: object) -> dict[str, Any]:
     """A command's time, its peak resident memory, and what it said of its run."""
     program, started = Path(sys.executable).with_name("engine"), time.perf_counter()

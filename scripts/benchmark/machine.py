@@ -1,6 +1,5 @@
 """How well the engine uses the processor: its kernel, its threads, and a training step."""
 
-import json
 import os
 from functools import partial
 from unittest.mock import patch
@@ -13,7 +12,7 @@ from engine.kernels.edges import Edges
 from engine.kernels.messages import pass_messages
 from engine.kernels.threads import in_parallel
 from engine.training.episodes import Episodes
-from scripts.benchmark.bench import Bench, command, report, seconds
+from scripts.benchmark.bench import Bench, ranked, report, seconds
 
 WIDTH, EDGES, STEPS = 32, 2_000_000, 100
 
@@ -38,22 +37,12 @@ def limits(_: Bench) -> None:
 
 
 def threads(bench: Bench) -> None:
-    folder = str(bench.folder("codex-m"))
+    folder = bench.folder("codex-m")
     for model in ("structure", "auto"):
         taken = []
         for count in ("1", "2"):
             with patch.dict(os.environ, OMP_NUM_THREADS=count):
-                words = (
-                    "evaluate",
-                    "--dataset",
-                    folder,
-                    "--sample",
-                    "3000",
-                    "--model",
-                    model,
-                    "--json",
-                )
-                taken.append(json.loads(command(*words))["seconds"])
+                taken.append(ranked(folder, sample=3000, model=model)["seconds"])
         report(model, one=taken[0], two=taken[1], ratio=taken[0] / taken[1])
 
 

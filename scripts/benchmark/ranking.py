@@ -1,9 +1,12 @@
 """Accuracy and throughput of ranking, on whole test sets."""
 
+import json
+import os
 from statistics import mean
+from unittest.mock import patch
 
-from engine import Engine, ModelChoice, Training
-from scripts.benchmark.bench import Bench, report
+from engine import Engine, ModelChoice
+from scripts.benchmark.bench import Bench, command, ranked, report
 
 FAMILIES = {
     "GraIL": [f"{parent}-v{n}" for parent in ("fb", "nell", "wn") for n in (1, 2, 3, 4)],
@@ -14,7 +17,6 @@ FAMILIES = {
 }
 LARGE = {"fb15k-237": 16, "codex-m": 16, "wn18rr": 16, "amazon-beauty": 32}  # triples for the peer
 MODELS = {name: ModelChoice(name) for name in ("structure", "auto")}
-TRAINING_MINUTES = 3
 
 
 def accuracy(bench: Bench) -> None:
@@ -65,21 +67,28 @@ def budget(bench: Bench) -> None:
 
 
 def trained(bench: Bench) -> None:
-    for name in ("fb15k-237", "wn18rr", "codex-m", "codex-s"):
-        folder = bench.folder(name)
-        options = Training(TRAINING_MINUTES, datasets=[folder], name="trained")
-        took = Engine().train(options, model=MODELS["auto"]).seconds
-        result = Engine().evaluate(folder, model=ModelChoice("trained"))
-        report(f"{name} trained", training=took, **vars(result))
+    for name, minutes in (("codex-m", 15), ("fb15k-237", 4)):
+        _train_and_rank(bench, name, minutes)
+
+
+def trained_briefly(bench: Bench) -> None:
+    """On one core, like the RotatE that it is set beside."""
+    with patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        for name in ("codex-s", "wn18rr"):
+            _train_and_rank(bench, name, 2.5)
 
 
 def effort(bench: Bench) -> None:
     for name in ("fb-v2", "nell-v3", "wn-v3", "wk-50"):
         for level in ("normal", "high"):
-            result = Engine().evaluate(
-                bench.folder(name), sample=150, model=ModelChoice(effort=level)
-            )
-            report(f"{name} {level}", **vars(result))
+            report(f"{name} {level}", **ranked(bench.folder(name), sample=150, effort=level))
+
+
+def _train_and_rank(bench: Bench, name: str, minutes: float) -> None:
+    folder = bench.folder(name)
+    words = "train", "auto", f"--dataset={folder}", f"--minutes={minutes}", "--name=trained"
+    training = json.loads(command(*words, "--json"))["seconds"]
+    report(f"{name} trained", training=training, **ranked(folder, model="trained"))
 
 
 def _warm_up(bench: Bench) -> None:

@@ -4,7 +4,6 @@ import threading
 from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache, cachedmethod
 
 from engine.arrays import Floats, Ints, spans
 from engine.graph.adjacency import inverse
@@ -15,6 +14,7 @@ from engine.models.blend.traits import Traits, edge_traits
 from engine.models.blend.votes import EDGES, WORDS, Ballots, Lore, count_votes
 from engine.models.encoder.inputs import EncoderInputs
 from engine.models.scores import Queries, Scores
+from engine.recent import Recent
 
 LENGTH = 64
 _RELATIVE = [
@@ -52,13 +52,13 @@ class Shortlister:
         self._anything = Allowed.everything(graph.nodes)
         self._no_penalty = np.zeros(graph.nodes, np.float32)
         size = 12 * graph.nodes + 4 * len(words.member_offsets)
-        self._cache: LRUCache[int, _Direction] = LRUCache(max(3, cache_bytes // size))
-        self._lock, self._thread = threading.Lock(), threading.local()
+        self._recent = Recent[int, _Direction](max(3, cache_bytes // size))
+        self._thread = threading.local()
 
     def __call__(self, queries: Queries, scores: Scores) -> Shortlists:
         """For queries of one direction, given the encoder's scores."""
         heads, direction = queries.heads.astype(np.int32), int(queries.directions[0])
-        about, baseline = self._about(direction), scores.baseline
+        about, baseline = self._recent.get(direction, self._about), scores.baseline
         allowed = self._anything._replace(answer_kinds=np.ones((len(heads), 1), bool))
         nodes, _, log_totals = best_answers(
             self._graph, heads, direction, allowed, LENGTH, baseline.scores, baseline.total_odds,
@@ -115,7 +115,6 @@ class Shortlister:
             self._thread.ballots = Ballots.blank(self._graph.nodes, traits)
         return self._thread.ballots
 
-    @cachedmethod(lambda self: self._cache, lock=lambda self: self._lock)
     def _about(self, direction: int) -> _Direction:
         index, run_of = self._index, np.full(self._graph.nodes, -1, np.int32)
         run_of[index.heads(direction)] = index.runs(direction)

@@ -1,11 +1,9 @@
 """Runs a trained encoder over many queries, on every core and within a memory budget."""
 
-import threading
 from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-from cachetools import LRUCache
 
 from engine.arrays import Ints, groups, offsets_of
 from engine.devices import batch_bytes
@@ -15,6 +13,7 @@ from engine.models.encoder.entities import Conditioned
 from engine.models.encoder.inputs import EncoderInputs
 from engine.models.encoder.model import Encoder
 from engine.models.scores import Baseline, Queries, Result, Scores
+from engine.recent import Recent
 
 _ROWS_A_BATCH = 12_288  # of one layer: small enough for the processor's cache
 _EDGES_A_BATCH = 1 << 22
@@ -49,8 +48,7 @@ class EncoderScorer:
         self._joined = self._slots == 1 and config.counted
         if self._joined:
             self._slots = int(np.clip(_CELLS_JOINED // cells, 1, _MOST_JOINED))
-        self._views: LRUCache[bytes, View] = LRUCache(max(3, cache_bytes // (4 * floats)))
-        self._lock = threading.Lock()
+        self._views = Recent[tuple[int, ...], View](max(3, cache_bytes // (4 * floats)))
 
     def score(self, queries: Queries, digest: Callable[[Ints, Scores], Result]) -> Iterator[Result]:
         def run(task: Ints) -> list[Result]:
@@ -78,7 +76,7 @@ class EncoderScorer:
 
     def _score(self, queries: Queries) -> Iterator[tuple[Ints, Scores]]:
         directions, slots = np.unique(queries.directions, return_inverse=True)
-        view, baselines = self._view(directions.astype(np.int64))
+        view, baselines = self._view(directions)
         for batch in np.array_split(np.arange(len(slots)), -(-len(slots) // self._batch)):
             reached = self._encoder.entities(view, queries.heads[batch], slots[batch], self._budget)
             order = np.argsort(reached.queries.astype(np.int16), kind="stable")  # a radix sort
@@ -97,12 +95,9 @@ class EncoderScorer:
         if self._joined and len(directions) > 1:
             views, baselines = zip(*map(self._view, directions[:, None]), strict=True)
             return self._encoder.entities.join(views), [own for (own,) in baselines]
-        with self._lock:
-            cached = self._views.get(directions.tobytes())
-        if cached is None:
-            view = self._encoder.condition(self.inputs, directions)
-            by_slot = view.scores.float().cpu().numpy().T
-            cached = view, [Baseline(scores[view.background.kinds]) for scores in by_slot]
-            with self._lock:
-                self._views[directions.tobytes()] = cached
-        return cached
+        return self._views.get(tuple(directions.tolist()), self._condition)
+
+    def _condition(self, directions: tuple[int, ...]) -> View:
+        view = self._encoder.condition(self.inputs, np.array(directions, np.int64))
+        by_slot = view.scores.float().cpu().numpy().T
+        return view, [Baseline(scores[view.background.kinds]) for scores in by_slot]

@@ -8,7 +8,7 @@ from engine.options import ModelChoice
 
 GIGABYTE = 10**9
 # Bytes at the peak, which is while a copy of the graph with edges hidden is being scored.
-_PROCESS, _AN_EDGE, _A_NODE, _AN_ANSWER = 800_000_000, 220, 600, 90
+_PROCESS, _AN_EDGE, _A_NODE, _AN_ANSWER = 800_000_000, 220, 1400, 90
 _A_NODE_CACHED, _A_DIRECTION_CACHED = 100, 800  # for each direction that is asked
 _SCATTER = 2  # bytes that the process holds for each cached one, since its heap fragments
 _LARGEST_CACHE = 1_400_000_000  # unless `--memory` allows more
