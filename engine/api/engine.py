@@ -222,7 +222,8 @@ class Engine:
 
         from engine.pipelines.predict import explain
 
-        return explain(fitted, Query(head, relation, tail), self._space.decided(), scored=scored)
+        decisions = self._space.decided() if scored else []
+        return explain(fitted, Query(head, relation, tail), decisions, scored=scored)
 
     def warm_up(self, *, model: ModelChoice = ModelChoice()) -> None:
         """Does now all that would slow the first prediction."""

@@ -109,6 +109,7 @@ class Fitted:
             return self
         if (name := verdicts_digest(lessons)) not in self._reviewed:
             reviewed = self._with(self.fit._replace(calibration=self._heeding(lessons)), name)
+            reviewed.ranker = self.ranker  # only the calibration differs
             self._reviewed = {name: reviewed}
         return self._reviewed[name]
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -117,19 +118,20 @@ def ranked(folder: Path, **options: object) -> dict[str, Any]:
 
 
 def measured(*arguments: object) -> dict[str, Any]:
-    """A command's time, its peak resident memory, and what it said of its run."""
+    """A command's time and peak resident memory; and any forecast, with the time that followed."""
     program, started = Path(sys.executable).with_name("engine"), time.perf_counter()
-    with tempfile.TemporaryFile("w+") as log:
+    with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen([program, *map(str, arguments)], stdout=log, stderr=log)
-        watched, peak = psutil.Process(process.pid), 0
+        watched, peak, forecast = psutil.Process(process.pid), 0, None
         while process.poll() is None:
             peak = max(peak, watched.memory_info().rss)
+            if not forecast and (said := re.search("Scoring .*", Path(log.name).read_text())):
+                forecast = said[0], time.perf_counter()
             time.sleep(0.02)
-        log.seek(0)
-        lines = log.read().splitlines()
-    assert process.returncode == 0, lines[-5:]
-    said = [line for line in lines if line.startswith(("Scoring", "Run "))]
-    return {"seconds": time.perf_counter() - started, "gigabytes": peak / 1e9, "said": said}
+        assert process.returncode == 0, Path(log.name).read_text()[-500:]
+    ended = time.perf_counter()
+    followed = {"forecast": forecast[0], "seconds_after": ended - forecast[1]} if forecast else {}
+    return {"seconds": ended - started, "gigabytes": peak / 1e9} | followed
 
 
 def report(measure: str, **figures: object) -> None:

@@ -1,6 +1,5 @@
-"""`complete` and `predict` as users run them."""
+"""What `complete` finds, and what a tick and a start cost."""
 
-import json
 import subprocess
 import sys
 from functools import partial
@@ -44,23 +43,10 @@ def coverage(bench: Bench) -> None:
         report(f"{name} coverage", queries=everything, hidden=len(hidden), **found)
 
 
-def complete(bench: Bench) -> None:
-    """From the start of the process, with no snapshot or calibration yet."""
-    for name, file in (("fb-v4", "graph.tsv.gz"), ("fb15k-237", "train.tsv.gz")):
-        bench.loaded(bench.folder(name) / file).close()
-        taken = seconds(partial(command, "complete"))
-        run = json.loads(command("runs", "list", "--json").splitlines()[0])
-        report(f"{name} complete", seconds=taken, queries=run["queries"], written=run["written"])
-
-
-def latency(bench: Bench) -> None:
-    report("--help", seconds=seconds(partial(command, "--help"), 9))
-    with bench.loaded(bench.data / "neo4j" / "movies" / "movies.cypher.gz") as engine:
-        query = "Tom Hanks", "ACTED_IN"
-        in_process = seconds(partial(engine.predict, *query), 51)
-    torch = seconds(partial(subprocess.check_call, [sys.executable, "-c", "import torch"]), 5)
-    cli = seconds(partial(command, "predict", *query), 5)
-    report("predict on Movies", command=cli, import_torch=torch, python_api=in_process)
+def start(_: Bench) -> None:
+    """What every command pays before it does anything."""
+    torch = partial(subprocess.check_call, [sys.executable, "-c", "import torch"])
+    report("start", help=seconds(partial(command, "--help"), 9), import_torch=seconds(torch, 3))
 
 
 def ticks(bench: Bench) -> None:

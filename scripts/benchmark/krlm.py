@@ -16,7 +16,7 @@ KRLM = ModelChoice("krlm", precision="bf16")
 
 def zero_shot(bench: Bench) -> None:
     names_only = ModelChoice("krlm", precision="bf16", descriptions=False)
-    choices = {"structure": ModelChoice(), "krlm": KRLM, "krlm, names only": names_only}
+    choices = {"structure": ModelChoice("structure"), "krlm": KRLM, "krlm, names only": names_only}
     for label, choice in (choices | {path: ModelChoice(path) for path in bench.controls}).items():
         compare(bench, label, choice)
 

@@ -1,6 +1,7 @@
-"""Every feature through the command line and through Python, on generated power-law graphs."""
+"""Every feature through the command line, Python and HTTP, on generated power-law graphs."""
 
 import time
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from engine import Completion, Engine, ModelChoice, Training
 from scripts.benchmark.bench import Bench, measured, report, seconds, write_tables
+from scripts.benchmark.server import served
 
 QUERIES, STEPS, SAMPLE = 5000, 20, 200
 QUESTION = "What is the link 0 of node 500?"
@@ -42,11 +44,11 @@ def features(bench: Bench) -> None:
                 "ask": ["ask", QUESTION],
             }
             by_command = {name: measured(*words)["seconds"] for name, words in commands.items()}
+            by_request = _requests()
             options = Completion(min_probability=0, max_queries=QUERIES)
             engine.schedules.add("timed", "0 0 1 1 *", options)
             _change(engine)
             by_command["tick"] = measured("worker", "--once")["seconds"]
-            engine.schedules.remove("timed")
         with bench.emptied() as engine:
             engine.cypher("RETURN 1")
             calls = {
@@ -55,16 +57,20 @@ def features(bench: Bench) -> None:
                 "first predict": partial(engine.predict, "node 500", "link 0"),
                 "predict": partial(engine.predict, "node 501", "link 0"),
                 "complete": partial(engine.complete, options),
-                "evaluate": partial(engine.evaluate, sample=SAMPLE),
+                "evaluate": partial(engine.quality, sample=SAMPLE),
                 "train": partial(engine.train, Training(steps=STEPS, name="timed")),
                 "ask": partial(engine.ask, QUESTION),
             }
-            by_call = {name: seconds(call) for name, call in calls.items()}
+            by_call = {
+                name: seconds(call, 3 if name in ("predict", "ask") else 1)
+                for name, call in calls.items()
+            }
             engine.schedules.add("timed", "0 0 1 1 *", options)
             _change(engine)
             by_call["tick"] = seconds(lambda: list(engine.work()))
         for name, taken in by_command.items():
-            report(f"{edges:,} edges: {name}", command=taken, python=by_call[name])
+            others = {"python": by_call[name], "http": by_request.get(name)}
+            report(f"{edges:,} edges: {name}", command=taken, **others)
 
 
 def growth(bench: Bench) -> None:
@@ -73,8 +79,10 @@ def growth(bench: Bench) -> None:
             engine.cypher("RETURN 1")
             report(f"{edges:,} load", **measured("load", power_law(bench, edges, 200)))
             report(f"{edges:,} ingest", **measured("ingest"))
-            some = [word for n in range(4) for word in ("--relation", f"link {n}")]
-            report(f"{edges:,} complete", **measured("complete", "--max-queries", 25_000, *some))
+            report(f"{edges:,} complete", **measured("complete", "--max-queries", 25_000))
+            if edges == 1_000_000:
+                tight = measured("complete", "--max-queries", 10_000, "--memory", 1.5)
+                report(f"{edges:,} complete --memory 1.5", **tight)
             _single_queries(engine, edges)
 
 
@@ -84,12 +92,23 @@ def many_types(bench: Bench) -> None:
     report("complete", **measured("complete", "--max-queries", QUERIES))
 
 
+def _requests() -> dict[str, float]:
+    bodies = {"predict": {"head": "node 501", "relation": "link 0"}, "ask": {"question": QUESTION}}
+    with served() as server, closing(server.connect()) as connection:
+
+        def call(name: str) -> None:
+            assert server.call(connection, f"/{name}", bodies[name]) == 200
+
+        return {name: seconds(partial(call, name), 3) for name in bodies}
+
+
 def _single_queries(engine: Engine, edges: int) -> None:
     rng = np.random.default_rng(0)
     heads = engine.snapshot().nodes.texts("key", rng.integers(0, edges // 11, 2000))
     for name in ("auto", "structure"):
         ask = partial(engine.predict, model=ModelChoice(name))
-        ask(heads[0], "link 0")
+        for head in heads[-50:]:
+            ask(head, "link 0")
         cached = [seconds(partial(ask, head, "link 0")) for head in heads[:300]]
         uncached = [seconds(partial(ask, heads[0], f"link {n}")) for n in range(10, 15)]
         started = time.perf_counter()
