@@ -24,6 +24,7 @@ class LabelChoice:
     name: str | None
     reason: Literal["chosen", "constraint", "loaded", "unique", "none"]
     description: str | None = None
+    surname: str | None = None  # follows the name
 
 
 @dataclass(frozen=True)

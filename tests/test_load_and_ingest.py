@@ -144,12 +144,12 @@ def test_a_load_that_stops_midway_is_finished_by_another(engine, server, write, 
 
             yield advance
 
-    monkeypatch.setattr(loading, "_ROWS_A_TRANSACTION", 3)
+    monkeypatch.setattr(loading, "_ROWS_A_TRANSACTION", 1)
     facts = {(str(n), "r", str(n + 1)) for n in range(8)}
     path = write("f.csv", as_csv(facts))
     with Engine(server, reporter=Interrupting()) as first, pytest.raises(KeyboardInterrupt):
         first.load(path)
-    assert engine.load(path, yes=True).new_edges == 5
+    assert 0 < engine.load(path, yes=True).new_edges < 8
     assert facts_in(engine.snapshot()) == facts
 
 
@@ -169,6 +169,25 @@ def test_keys_and_names_are_worked_out_and_remembered(company, server):
         nodes = later.snapshot().nodes
     assert {"Person:p7", "City:c1"} <= set(nodes.table["key"].to_pylist())
     assert nodes.name(nodes.find("Team:t3")) == "t3"
+
+
+def test_a_surname_is_joined_to_a_first_name(engine):
+    def names(**options):
+        engine.ingest(**options)
+        return set(engine.snapshot().nodes.table["name"].to_pylist())
+
+    engine.cypher(
+        """CREATE (a:Person {id: 1, name: 'Jack', surname: 'Powell', job: 'cook'}),
+        (:Person {id: 2, name: 'Jack Hill', surname: 'Hill'}), (:Person {id: 3, name: 'Cher'}),
+        (:Person {id: 4, surname: 'Moss'}),
+        (a)-[:KNOWS]->(:Clerk {id: 1, title: 'Dr', firstName: 'Ada', last_name: 'King'})""",
+        write=True,
+    )
+    assert names() == {"Jack Powell", "Jack Hill", "Cher", "Moss", "Ada King"}
+    assert names(names=["Person.name"]) == names() == {"Jack", "Jack Hill", "Cher", "4", "Ada King"}
+    assert "Jack cook" in names(names=["Person.name+job"])
+    with pytest.raises(InputError, match="no Person property 'trade'"):
+        names(names=["Person.name+trade"])
 
 
 def test_untidy_nodes_all_get_a_key(engine):

@@ -76,7 +76,8 @@ def ingest(
         list[str] | None, Option(metavar="LABEL.PROPERTY", help="What identifies a label's nodes.")
     ] = None,
     name: Annotated[
-        list[str] | None, Option(metavar="LABEL.PROPERTY", help="What to call them.")
+        list[str] | None,
+        Option(metavar="LABEL.PROPERTY", help="What to call them; LABEL.A+B joins two."),
     ] = None,
     graph: Graph = "default",
     env_file: EnvFile = None,
@@ -104,7 +105,7 @@ def ingest(
             "label": choice.label or "(none)",
             "key": " + ".join(choice.key) or "(none)",
             "because": _REASONS[choice.reason],
-            "name": choice.name or "(the key)",
+            "name": " + ".join(filter(None, (choice.name, choice.surname))) or "(the key)",
         }
         for choice in ingested.labels[:_LABELS_SHOWN]
     )

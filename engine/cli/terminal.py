@@ -1,7 +1,6 @@
 """Results on stdout, as tables or JSON Lines; notes and progress on stderr."""
 
 import json
-import math
 import re
 import sys
 import threading
@@ -131,8 +130,8 @@ def _cell(value: Any) -> str:
     match value:
         case None:
             return ""
-        case float() if math.isfinite(value) and (value == 0 or abs(value) >= 1e-4):
-            return f"{value:.4f}"
+        case float():
+            return f"{value:.2e}" if 0 < abs(value) < 1e-4 else f"{value:.4f}"
         case datetime():
             return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
         case dict() | list():

@@ -45,11 +45,13 @@ def rule_for(labels: LabelSet, choices: Sequence[LabelChoice], named: Sequence[s
     own = [choice for choice in choices if choice.label in (labels or ("",))]
     lead = next((choice for choice in own if choice.key), own[0])
     naming = [*(choice for choice in own if choice.label in named), lead, *own]
+    called = next((choice for choice in naming if choice.name), lead)
     return Rule(
         label=lead.label,
         prefix="" if lead.reason == "loaded" else f"{lead.label}:",
         key=list(lead.key),
-        name=next((choice.name for choice in naming if choice.name), None),
+        name=called.name,
+        surname=called.surname,
         description=next((choice.description for choice in naming if choice.description), None),
     )
 

@@ -28,6 +28,7 @@ class Rule(TypedDict):
     prefix: str
     key: Sequence[str]
     name: str | None
+    surname: str | None
     description: str | None
 
 

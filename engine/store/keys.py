@@ -21,6 +21,8 @@ _LONGEST_KEY = 300
 _KEYS = ("key", "id", "uri", "uuid", "guid", "iri", "code")
 _KEY_ENDING = re.compile(r"(_(id|key|code|no|number)|[a-z](Id|ID|Key|Code|No|Number))$")
 _NAMES = ("name", "title", "displayname", "fullname", "preflabel", "label")
+_GIVEN_NAMES = ("name", "firstname", "givenname", "forename")
+_SURNAMES = ("surname", "lastname", "familyname")
 _DESCRIPTIONS = ("description", "desc", "summary", "definition", "comment", "tagline", "bio")
 _TRUST = ("chosen", "loaded", "constraint", "unique", "none")
 
@@ -62,14 +64,17 @@ def choose(
             choice = replace(choice, key=kept.key, reason=kept.reason)
         else:
             places.pop(label, None)
-        if kept and kept.name in properties:
-            choice = replace(choice, name=kept.name)
-        for wanted in filter(None, (keys.get(label), names.get(label))):
+        if kept and {kept.name, kept.surname or kept.name} <= properties.keys():
+            choice = replace(choice, name=kept.name, surname=kept.surname)
+        if named := names.get(label):
+            name, _, surname = (named, "", "") if named in properties else named.partition("+")
+            choice = replace(choice, name=name, surname=surname or None)
+        for wanted in filter(None, (keys.get(label), choice.name, choice.surname)):
             if wanted not in properties:
                 raise unknown(f"{label} property", wanted, sorted(properties))
         if label in keys:
             choice, places[label] = replace(choice, key=(keys[label],), reason="chosen"), -1
-        choices[label] = replace(choice, name=names.get(label, choice.name))
+        choices[label] = choice
 
     def precedence(choice: LabelChoice) -> tuple[int, int, int, str]:
         size = len(members.get(choice.label, ()))
@@ -120,7 +125,10 @@ def _guess(
         return min(properties[part].present if part in properties else 0 for part in parts)
 
     endings = sorted(p.word for p in properties.values() if p.word.endswith("name") and p.strings)
-    choice = LabelChoice(label, (), first([*_NAMES, *endings]), "none", first(_DESCRIPTIONS))
+    name = first([*_NAMES, *endings, "address"])
+    choice = LabelChoice(label, (), name, "none", first(_DESCRIPTIONS))
+    if first(_GIVEN_NAMES) and first(_SURNAMES):
+        choice = replace(choice, name=first(_GIVEN_NAMES), surname=first(_SURNAMES))
     if label == triples.LABEL and filled([triples.KEY]):
         return replace(choice, key=(triples.KEY,), reason="loaded")
     if usable := [parts for parts in constraints if filled(parts)]:
