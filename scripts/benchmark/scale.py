@@ -29,7 +29,7 @@ def power_law(bench: Bench, edges: int, relations: int, skew: float = 2) -> Path
 
 def features(bench: Bench) -> None:
     """Each step follows the last, so only `first predict` pays for the fit to the graph."""
-    for edges, relations in ((10_000, 20), (1_000_000, 20)):
+    for edges, relations in ((10_000, 20), (300_000, 20)):
         file = power_law(bench, edges, relations)
         with bench.emptied() as engine:
             engine.cypher("RETURN 1")
