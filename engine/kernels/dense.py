@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from engine.kernels.threads import in_parallel
 
+_PLAIN_NORMS = {f"{family}RMSNorm" for family in ("Llama", "Mistral", "Qwen2", "Qwen3")}
+
 
 class _OneDnnLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
@@ -46,6 +48,15 @@ def pack_weights(model: nn.Module) -> None:
     }
     for name, packed in zip(linears, in_parallel(_PackedLinear, linears.values()), strict=True):
         model.set_submodule(name, packed)
+
+
+def fuse_norms(model: nn.Module) -> None:
+    """Torch's one call, for the seven that transformers makes."""
+    for name, module in list(model.named_modules()):
+        if type(module).__name__ in _PLAIN_NORMS and module.weight.dtype == torch.float32:
+            fused = nn.RMSNorm(module.weight.shape, module.variance_epsilon)
+            fused.weight = module.weight
+            model.set_submodule(name, fused)
 
 
 def has_fast_bf16(device: torch.device) -> bool:

@@ -85,8 +85,9 @@ class Database:
         with self.explained(), self.session(neo4j.WRITE_ACCESS, fetch_size=-1) as session:
             return session.execute_write(work)
 
-    def read(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
-        return self.reading(lambda tx: list(tx.run(query, parameters)))
+    def read(self, query: str | neo4j.Query, /, **parameters: Any) -> list[neo4j.Record]:
+        with self.explained(), self.session(neo4j.READ_ACCESS, fetch_size=-1) as session:
+            return _read(session, query, parameters)
 
     def write(self, query: str, /, **parameters: Any) -> list[neo4j.Record]:
         return self.writing(lambda tx: list(tx.run(query, parameters)))
@@ -103,7 +104,7 @@ class Database:
     def version(self) -> str | None:
         """A value that changes whenever anyone writes, or None if the server gives none."""
         with self.explained(), self.session(neo4j.READ_ACCESS) as session:
-            counts = session.execute_read(lambda tx: tx.run(statement("database/size")).values())
+            counts = [row.values() for row in _read(session, statement("database/size"), {})]
             bookmarks = sorted(session.last_bookmarks().raw_values)
         # That bookmarks move with every write is observed, not promised, so counts back them up.
         return repr((bookmarks, counts)) if bookmarks else None
@@ -159,6 +160,19 @@ class Database:
         if ".ClientError.Statement." in code or ".ClientError.Schema." in code:
             return InputError(f"Neo4j rejected the statement: {reason}.")
         return EngineError(f"Neo4j at {self.address} failed ({reason}); {SAFE_TO_REPEAT}")
+
+
+def _read(
+    session: neo4j.Session, query: str | neo4j.Query, parameters: dict[str, Any]
+) -> list[neo4j.Record]:
+    """In one round trip. A managed transaction takes three, so it is kept for its retries."""
+    try:
+        return list(session.run(query, parameters))
+    except (exceptions.Neo4jError, exceptions.DriverError) as error:
+        if not error.is_retryable():
+            raise
+    timed = neo4j.unit_of_work(timeout=getattr(query, "timeout", None))
+    return session.execute_read(timed(lambda tx: list(tx.run(str(query), parameters))))
 
 
 def overlapped(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -11,7 +11,7 @@ from engine.errors import EngineError
 from engine.graph.adjacency import Adjacency, forward, inverse, relation_of
 from engine.graph.snapshot import Snapshot
 from engine.graph.walks import SURVEYED_A_RUN, Edges, covering
-from engine.store.database import Database, Transaction
+from engine.store.database import Database
 from engine.store.identity import Anchors
 from engine.store.statements import statement
 
@@ -27,7 +27,7 @@ class GraphChanged(EngineError):
 
 
 class LiveSource:
-    """For one question. `graph` has the edges that may be walked, as of the snapshot: it says which
+    """`graph` has the edges that may be walked, as of the snapshot: it says which
     nodes and types are worth asking about, and the database says which edges exist."""
 
     def __init__(
@@ -110,8 +110,5 @@ class LiveSource:
         return edges.take((direction >= 0) & (target >= 0) & self._walkable[target])
 
     def _read(self, query: str, nodes: Ints, /, **parameters: Any) -> list[neo4j.Record]:
-        @neo4j.unit_of_work(timeout=self._timeout)
-        def work(tx: Transaction) -> list[neo4j.Record]:
-            return list(tx.run(query, parameters, ids=self._anchors.ids[nodes].tolist()))
-
-        return self._database.reading(work)
+        ids = self._anchors.ids[nodes].tolist()
+        return self._database.read(neo4j.Query(query, timeout=self._timeout), ids=ids, **parameters)

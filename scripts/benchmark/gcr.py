@@ -25,6 +25,7 @@ from scripts.benchmark.bench import Bench, report, seconds
 
 GCR = ModelChoice("gcr")
 METAQA_SAMPLE, READER_SAMPLE, SPEED_SAMPLE, REFERENCE_SAMPLE = 1000, 40, 40, 15
+WARM_UP = 60  # questions, while Java compiles the queries
 TRAINING_STEPS = 120
 
 
@@ -72,7 +73,7 @@ def speed(bench: Bench) -> None:
     model.merge()
     with bench.loaded(bench.data / "qa" / "metaqa" / "graph.tsv.gz") as engine:
         for hops in (2, 3):
-            terrain, drawn = _sample(_metaqa(bench, hops), SPEED_SAMPLE + 10)
+            terrain, drawn = _sample(_metaqa(bench, hops), SPEED_SAMPLE + WARM_UP)
             questions, warming = drawn[:SPEED_SAMPLE], drawn[SPEED_SAMPLE:]
             list(engine.ask_many(question.text for question in warming))
             ours = [seconds(lambda: engine.ask(question.text)) for question in questions]  # noqa: B023

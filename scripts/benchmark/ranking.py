@@ -67,7 +67,7 @@ def budget(bench: Bench) -> None:
 
 
 def trained(bench: Bench) -> None:
-    for name, minutes in (("codex-m", 15), ("fb15k-237", 4)):
+    for name, minutes in (("codex-m", 15), ("fb15k-237", 3)):
         _train_and_rank(bench, name, minutes)
 
 

@@ -45,11 +45,13 @@ class PathModel(nn.Module):
     def forward(self, tree: TokenTree, cache: Any = None) -> Tensor:
         """[tokens, width] the states of those tokens that `cache` does not hold yet."""
         start, device = cache.get_seq_length() if cache is not None else 0, self.language.device
+        # As the numbers that attention adds, which each layer would otherwise make anew.
+        mask = torch.from_numpy(tree.visibility(start)).to(device, self.language.dtype).log()
         with mixed_precision(device):
             return self.language.get_decoder()(
                 input_ids=torch.tensor([tree.tokens[start:]], device=device),
                 position_ids=torch.tensor([tree.depths[start:]], device=device),
-                attention_mask=torch.from_numpy(tree.visibility(start))[None, None].to(device),
+                attention_mask=mask[None, None],
                 cache=cache,
                 use_cache=cache is not None,
             ).last_hidden_state[0]

@@ -14,8 +14,7 @@ _LONGEST_PROMPT = 2048  # tokens
 
 def load_decoder(name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
     """A causal language model, and its tokenizer."""
-    # GCR's mask is boolean, which "eager" attention would add to the logits and so not apply.
-    return _load("AutoModelForCausalLM", name, device, precision, attn_implementation="sdpa")
+    return _load("AutoModelForCausalLM", name, device, precision)
 
 
 def load_backbone(name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
@@ -41,9 +40,7 @@ def load_encoder(name: str, device: torch.device, precision: str | None) -> tupl
     return model.get_encoder() if model.config.is_encoder_decoder else model, tokenizer
 
 
-def _load(
-    kind: str, name: str, device: torch.device, precision: str | None, **settings: Any
-) -> tuple[Any, Any]:
+def _load(kind: str, name: str, device: torch.device, precision: str | None) -> tuple[Any, Any]:
     """By default bf16 on a GPU, and float32 on a CPU, since most have no fast bf16."""
     with extra("text"):
         import transformers
@@ -51,7 +48,7 @@ def _load(
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "true")
     transformers.logging.disable_progress_bar()
     half = (precision or ("fp32" if device.type == "cpu" else "bf16")) == "bf16"
-    settings |= {"dtype": torch.bfloat16 if half else torch.float32, "use_safetensors": True}
+    settings = {"dtype": torch.bfloat16 if half else torch.float32, "use_safetensors": True}
 
     def load(**options: Any) -> tuple[Any, Any]:
         options["trust_remote_code"] = False

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from engine.errors import InputError
 from engine.home import GraphHome
-from engine.kernels.dense import pack_weights
+from engine.kernels.dense import fuse_norms, pack_weights
 from engine.models.gcr.config import GcrConfig
 from engine.models.gcr.model import PathModel
 from engine.options import ModelChoice
@@ -50,4 +50,5 @@ def load_path_model(choice: ModelChoice, path: Path) -> PathModel:
     assert isinstance(model, PathModel)
     model.merge()
     pack_weights(model.language.get_decoder())
+    fuse_norms(model.language)
     return model
