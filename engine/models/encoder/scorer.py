@@ -18,10 +18,12 @@ from engine.recent import Recent
 _ROWS_A_BATCH = 12_288  # of one layer: small enough for the processor's cache
 _EDGES_A_BATCH = 1 << 22
 _QUERIES_A_TASK = 256
+_BULK = 2048  # queries
 _CELLS_A_TASK = 16_384
 _CELLS_JOINED, _MOST_JOINED = 160_000, 8
 
 View = tuple[Conditioned, list[Baseline]]
+Views = Recent[tuple[int, ...], View]
 
 
 class EncoderScorer:
@@ -48,14 +50,16 @@ class EncoderScorer:
         self._joined = self._slots == 1 and config.counted
         if self._joined:
             self._slots = int(np.clip(_CELLS_JOINED // cells, 1, _MOST_JOINED))
-        self._views = Recent[tuple[int, ...], View](max(3, cache_bytes // (4 * floats)))
+        self._views = Views(max(3, cache_bytes // (4 * floats)))
 
     def score(self, queries: Queries, digest: Callable[[Ints, Scores], Result]) -> Iterator[Result]:
+        # A bulk of queries meets each direction once, so keeping its views would only take memory.
+        views = self._views if len(queries.heads) < _BULK else Views(spare_cores() + 1)
+
         def run(task: Ints) -> list[Result]:
             with torch.inference_mode():
-                return [
-                    digest(task[part], scores) for part, scores in self._score(queries.take(task))
-                ]
+                batches = self._score(queries.take(task), views)
+                return [digest(task[part], scores) for part, scores in batches]
 
         for results in in_parallel(run, self._tasks(queries.directions)):
             yield from results
@@ -74,9 +78,9 @@ class EncoderScorer:
         if shared:
             yield np.concatenate(shared)
 
-    def _score(self, queries: Queries) -> Iterator[tuple[Ints, Scores]]:
+    def _score(self, queries: Queries, views: Views) -> Iterator[tuple[Ints, Scores]]:
         directions, slots = np.unique(queries.directions, return_inverse=True)
-        view, baselines = self._view(directions)
+        view, baselines = self._view(directions, views)
         for batch in np.array_split(np.arange(len(slots)), -(-len(slots) // self._batch)):
             reached = self._encoder.entities(view, queries.heads[batch], slots[batch], self._budget)
             order = np.argsort(reached.queries.astype(np.int16), kind="stable")  # a radix sort
@@ -91,11 +95,12 @@ class EncoderScorer:
                 baseline = baselines[slots[batch[same[0]]]]
                 yield batch[same], Scores(baseline, own - own[0], nodes[rows], values[rows])
 
-    def _view(self, directions: Ints) -> View:
+    def _view(self, directions: Ints, views: Views) -> View:
         if self._joined and len(directions) > 1:
-            views, baselines = zip(*map(self._view, directions[:, None]), strict=True)
-            return self._encoder.entities.join(views), [own for (own,) in baselines]
-        return self._views.get(tuple(directions.tolist()), self._condition)
+            apart = (self._view(one, views) for one in directions[:, None])
+            conditioned, baselines = zip(*apart, strict=True)
+            return self._encoder.entities.join(conditioned), [own for (own,) in baselines]
+        return views.get(tuple(directions.tolist()), self._condition)
 
     def _condition(self, directions: tuple[int, ...]) -> View:
         view = self._encoder.condition(self.inputs, np.array(directions, np.int64))

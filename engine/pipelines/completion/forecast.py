@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.models.scores import Queries
 from engine.pipelines.fit import Fitted
-from engine.pipelines.models.memory import GIGABYTE, likely_bytes
+from engine.pipelines.models.memory import GIGABYTE, least_bytes
 from engine.ranking.candidates import collect
 from engine.ranking.ranker import Limits
 
@@ -29,6 +29,6 @@ def forecast(fitted: Fitted, limits: Limits, queries: Queries, left: int) -> str
     meetings = 1 + np.count_nonzero(np.diff(queries.directions))
     a_meeting = max(cold - warm, 0) / len(np.unique(queries.directions[trial]))
     total = left * (warm / len(trial) + a_meeting * meetings / count)
-    memory = likely_bytes(fitted.model.choice, fitted.snapshot.adjacency, count * limits.top)
+    memory = least_bytes(fitted.snapshot.adjacency, count * limits.top)
     duration = f"{total:.0f} seconds" if total < 120 else f"{total / 60:,.0f} minutes"
     return f"Scoring {left:,} queries will take about {duration} and {memory / GIGABYTE:.1f} GB."

@@ -8,21 +8,15 @@ from engine.options import ModelChoice
 
 GIGABYTE = 10**9
 # Bytes at the peak, which is while a copy of the graph with edges hidden is being scored.
-_PROCESS, _AN_EDGE, _A_NODE, _AN_ANSWER = 800_000_000, 220, 1400, 90
-_A_NODE_CACHED, _A_DIRECTION_CACHED = 100, 800  # for each direction that is asked
+_PROCESS, _AN_EDGE, _A_NODE, _A_DIRECTION, _AN_ANSWER = 800_000_000, 220, 900, 40_000, 90
+_WORKING, _MOST_WORKING = 800, 800_000_000  # an edge, and in all: batches grow to their budget
 _SCATTER = 2  # bytes that the process holds for each cached one, since its heap fragments
 _LARGEST_CACHE = 1_400_000_000  # unless `--memory` allows more
 
 
 def least_bytes(graph: Adjacency, answers: int = 0) -> int:
-    return _PROCESS + _AN_EDGE * graph.edges + _A_NODE * graph.nodes + _AN_ANSWER * answers
-
-
-def likely_bytes(choice: ModelChoice, graph: Adjacency, answers: int) -> int:
-    cached = graph.directions * (
-        _A_NODE_CACHED * graph.nodes + _A_DIRECTION_CACHED * graph.directions
-    )
-    return least_bytes(graph, answers) + _SCATTER * min(cached, cache_bytes(choice, graph))
+    arrays = _AN_EDGE * graph.edges + _A_NODE * graph.nodes + _A_DIRECTION * graph.directions
+    return _PROCESS + arrays + min(_WORKING * graph.edges, _MOST_WORKING) + _AN_ANSWER * answers
 
 
 def cache_bytes(choice: ModelChoice, graph: Adjacency) -> int:
