@@ -81,7 +81,7 @@ def growth(bench: Bench) -> None:
             report(f"{edges:,} ingest", **measured("ingest"))
             report(f"{edges:,} complete", **measured("complete", "--max-queries", 25_000))
             if edges == 1_000_000:
-                tight = measured("complete", "--max-queries", 10_000, "--memory", 2.2)
+                tight = measured("complete", "--max-queries", 25_000, "--memory", 2.2, "--seed", 1)
                 report(f"{edges:,} complete --memory 2.2", **tight)
             _single_queries(engine, edges)
 
