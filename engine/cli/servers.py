@@ -56,6 +56,8 @@ def serve(
         raise EngineError(
             f"Cannot listen on {name}:{port} ({error.strerror}); choose another `--port`."
         ) from None
+    # Asyncio does this only for sockets of its own. Without it, each reply waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with listener, common.open_engine(graph, env_file, LogReporter()) as engine:
         engine.known_model("auto")  # a bad connection is reported now
         app = create_app(

@@ -44,6 +44,7 @@ class Standing:
     def of(cls, home: GraphHome, snapshot: Snapshot, model: str, options: Completion) -> "Standing":
         deciding = replace(options, limit=1, dry_run=False, output=None, take_over=False)
         deciding = replace(deciding, max_minutes=None, incremental=False, ray=None)
+        deciding = replace(deciding, min_probability=float(options.min_probability))  # 0 is 0.0
         recipe = json.dumps([_FORMAT, model, asdict(deciding)]).encode()
         return cls(home.root / "standing" / hashlib.sha256(recipe).hexdigest()[:16], snapshot)
 
