@@ -27,7 +27,7 @@ def ingest_and_write(bench: Bench) -> None:
     with bench.loaded(bench.folder("amazon-beauty") / "train.tsv.gz") as engine:
         database = Database.connect(engine.servers.start())
         with database.driver:
-            ours = seconds(engine.ingest, 9)
+            ours = seconds(engine.ingest, 5)
             plain = seconds(lambda: _read_rows(database))
             cli = seconds(lambda: command("ingest"), 3)
             report("ingest", seconds=ours, command=cli, row_an_edge=plain, ratio=plain / ours)
