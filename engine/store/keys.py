@@ -125,8 +125,7 @@ def _guess(
         return min(properties[part].present if part in properties else 0 for part in parts)
 
     endings = sorted(p.word for p in properties.values() if p.word.endswith("name") and p.strings)
-    name = first([*_NAMES, *endings, "address"])
-    choice = LabelChoice(label, (), name, "none", first(_DESCRIPTIONS))
+    choice = LabelChoice(label, (), first([*_NAMES, *endings]), "none", first(_DESCRIPTIONS))
     if first(_GIVEN_NAMES) and first(_SURNAMES):
         choice = replace(choice, name=first(_GIVEN_NAMES), surname=first(_SURNAMES))
     if label == triples.LABEL and filled([triples.KEY]):
