@@ -196,10 +196,8 @@ def test_chunks_are_sources_and_never_steps(engine, excluded):
     engine.ingest(Selection(exclude_labels=excluded))
     answered = engine.ask("Where does Ada work?")
     assert names(answered) == {"Acme"}
-    assert (answered.sources[0].text, answered.sources[0].document) == (
-        "Ada works at Acme.",
-        "History.pdf",
-    )
+    sources = [(one.text, one.document) for one in answered.sources]
+    assert sources == [("Ada works at Acme.", "History.pdf")]
     assert engine.ask("What mentions Zed?").refusal.code == "no_path"
 
 

@@ -37,6 +37,12 @@ def test_the_crowded_end_claims_no_more_than_the_other(company):
             assert person.probability <= max(own + 0.001, 0.02)
 
 
+def test_the_crowded_end_is_weighed_before_it_is_cut(company):
+    queries = [(None, "LIVES_IN", f"c{n}") for n in range(6)]
+    few, many = (company.predict_many(queries, filters=Filters(top=top)) for top in (1, 20))
+    assert [names(city) for city in few] == [names(city)[:1] for city in many]
+
+
 def test_a_whole_fact_is_scored(company):
     likely, unlikely, known = (
         company.predict(h, "LIVES_IN", t) for h, t in [("p0", "c0"), ("p0", "c3"), ("p1", "c0")]

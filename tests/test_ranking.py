@@ -66,6 +66,18 @@ def test_label_pairs_follow_what_was_seen():
     assert not habits.loops(0)
 
 
+def test_among_very_many_label_sets_one_telling_label_is_enough():
+    label_sets = [["Person", "Thing"], ["Country", "Island", "Thing"], ["Film", "Thing"]]
+    label_sets += [["Country", "Republic", "Thing"], *([f"Kind {n}", "Thing"] for n in range(60))]
+
+    def answers(kinds):
+        graph = Adjacency.from_facts(np.array([[0, 0, 1]]), kinds, 1)
+        habits = Habits(ByDirection(graph), np.arange(kinds), label_sets[:kinds])
+        return np.flatnonzero(habits.can_answer(0, 0)).tolist()
+
+    assert (answers(10), answers(64)) == ([1], [1, 3])
+
+
 def test_the_prior_asks_those_who_lack_what_their_peers_have(ranker_for):
     people = np.arange(100)
     works = np.stack([people, 0 * people, 100 + people % 5], 1)

@@ -20,7 +20,8 @@ RDF = """
 CREATE (:_GraphConfig {_handleVocabUris: 0}), (:_NsPrefDef {ex: 'http://a.example/'})
 WITH 1 AS one UNWIND range(0, 7) AS t
 CREATE (city:Resource:ex__City {uri: 'http://a.example/c' + t, `urn:ex#label`: 'City ' + t}),
-       (book:Resource:ex__Book {uri: 'http://a.example/b' + t, dc__title: ['Book ' + t, 'Buch']})
+       (book:Resource:ex__Book {uri: 'http://a.example/b' + t,
+                                dc__title: ['Buch@de', 'Book ' + t + '@en']})
 WITH t, city, book UNWIND range(4 * t, 4 * t + 3) AS n
 CREATE (p:Resource:ex__Person {uri: 'http://a.example/p' + n, foaf__name: 'Person ' + n}),
        (p)-[:ex__wrote]->(book), (book)-[:dc__creator]->(p)
@@ -56,15 +57,37 @@ def test_an_rdf_import(engine):
     assert engine.ingest(Selection(include_labels=["Resource", "_GraphConfig"])).nodes == 49
 
 
+def test_an_ontology_names_its_own_types(engine, tmp_path):
+    lines = [
+        "@prefix : <http://a.example/> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .",
+        ':P1 rdfs:label "Wohnort"@de, "residence"@en-GB . :P2 rdfs:label "member" .',
+        ':P3 rdfs:label "Member" .',
+        *(f':Q{n} rdfs:label "Mensch {n}"@de, "Person {n}"@en; :P2 :T{n % 5} .' for n in range(30)),
+        *(f":Q{n} :P1 :C{n % 5} ." for n in range(1, 30)),
+        *(f":T{n} :P3 :C{n} ." for n in range(5)),
+    ]
+    (tmp_path / "facts.ttl").write_text("\n".join(lines))
+    engine.load(tmp_path / "facts.ttl")
+    for person in ("Person 0", "Q0", "http://a.example/Q0"):
+        found = engine.predict(person, "Residence", model=STRUCTURE)
+        assert (found.head, found.relation) == ("Resource:http://a.example/Q0", "P1")
+    assert found.candidates[0].evidence[0].text.startswith("Person 0 -[P2 (member)]-> T0 ")
+    with pytest.raises(InputError, match="use 'P2' or 'P3'"):
+        engine.predict("Q0", "member", model=STRUCTURE)
+
+
 def test_a_graph_extracted_by_a_language_model(engine, terminal):
     engine.cypher(EXTRACTED, write=True)
     engine.cypher(RARE_TYPES, {"first": 1, "last": 20}, write=True)
     best = engine.predict("Person 0", "WORKS_AT", model=STRUCTURE).candidates[0]
     assert (best.key, best.name) == ("__Entity__:Firm 0", "Firm 0")
+    engine.cypher("CREATE (:__Entity__:Document {id: 'Magna Carta'})", write=True)
     engine.cypher(RARE_TYPES, {"first": 21, "last": 1000}, write=True)
     shown = terminal("ingest").out
     assert "1,004 relations" in shown
     assert "15 more labels" in shown
+    keys = ["Document:report.pdf", "__Entity__:Magna Carta"]
+    assert min(engine.snapshot().nodes.locate(keys)) >= 0
 
 
 def test_types_on_one_pair_stay_distinct_and_directed(engine):

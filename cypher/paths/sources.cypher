@@ -1,4 +1,5 @@
 // The passages that mention the nodes of an answer's paths, those that mention the most first.
+// One that mentions a single node states no edge, so it is given only if none does better.
 UNWIND $ids AS id
 MATCH (n) WHERE id(n) = id
 CALL (n) {
@@ -8,6 +9,8 @@ CALL (n) {
   RETURN DISTINCT source LIMIT 1000
 }
 WITH source, count(*) AS mentions ORDER BY mentions DESC, id(source) LIMIT $most
+WITH collect([source, mentions]) AS found, max(mentions) AS most
+UNWIND [one IN found WHERE one[1] > 1 OR most = 1 | one[0]] AS source
 CALL (source) {
   MATCH (source)-[r]-(document) WHERE type(r) <> 'PREDICTED'
     AND any(label IN labels(document) WHERE label IN $documents)

@@ -28,18 +28,19 @@ def read_rdf(paths: Sequence[Path], graph: PropertyGraph) -> None:
         owners[_local(iri)] = owners.get(_local(iri), 0) + 1
     names = {iri: _local(iri) if owners[_local(iri)] == 1 else iri for iri in terms}
 
-    values: dict[tuple[int, str], list[Any]] = {}
+    literals: dict[tuple[int, str], list[rdf.Literal]] = {}
     for path in paths:
         resources = _Resources(path, graph)
         for quad in _quads(path):
             subject, name = resources.node(quad.subject), names[_term(quad)]
             if isinstance(quad.object, rdf.Literal):
-                values.setdefault((subject, name), []).append(_value(quad.object))
+                literals.setdefault((subject, name), []).append(quad.object)
             elif _states_a_class(quad):
                 graph.label(subject, name)
             else:
                 graph.connect(subject, name, resources.node(quad.object))
-    for (subject, name), found in values.items():
+    for (subject, name), own in literals.items():
+        found = [_value(literal) for literal in sorted(own, key=_foreign)]
         # A list in Neo4j holds one type.
         items = list(dict.fromkeys(found if len(set(map(type, found))) == 1 else map(str, found)))
         graph.describe(subject, {name: items if len(items) > 1 else items[0]})
@@ -90,6 +91,11 @@ def _term(quad: Any) -> str:
 
 def _local(iri: str) -> str:
     return re.split(r"[/#:]", iri)[-1] or iri
+
+
+def _foreign(literal: rdf.Literal) -> bool:
+    """A node is named by the first item of a list, and the models read English."""
+    return (literal.language or "en").partition("-")[0] != "en"
 
 
 def _value(literal: rdf.Literal) -> Any:

@@ -1,6 +1,7 @@
 """Keys, names and labels. A node's number is its key's place in sorted order, so the order in
 which a graph was stored or read changes nothing."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,6 +14,7 @@ from engine.arrays import Ints, digests
 from engine.errors import InputError
 from engine.suggestions import folded, near
 
+IRI = re.compile(r"[^:]*:(https?://.*[/#](.*))")  # a key; gives the IRI and its local name
 _INDEX = ["sorted_name", "sorted_name_node"]
 _KEYS_A_SEARCH = 500  # hashing this many keys takes as long as one binary search
 
@@ -93,6 +95,7 @@ class Nodes:
         )
         alike = self.numbers("sorted_name_node")[low:high].tolist()
         matches = [node for node in alike if self.name(node) == text] or alike
+        matches = matches or self._with_iri(text)
         if len(matches) == 1:
             return int(matches[0])
         if matches:
@@ -102,6 +105,14 @@ class Nodes:
                 f"{len(matches):,} nodes are named {text!r}; use one of the keys {keys}{more}."
             )
         raise self._unknown(text)
+
+    def _with_iri(self, text: str) -> list[int]:
+        """The resources with that IRI, or that last part of one."""
+        import pyarrow.compute as pc
+
+        ending = np.flatnonzero(pc.ends_with(self._keys, text)).tolist() if text else []
+        iris = ((node, IRI.fullmatch(self.key(node))) for node in ending)
+        return [node for node, iri in iris if iri and text in iri.groups()]
 
     def _place_of(self, key: str) -> int:
         place = bisect_left(self._keys, key, key=_text)

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.arrays import Ints, digests
+from engine.errors import InputError
 from engine.files.formats import read_document
 from engine.graph.adjacency import Adjacency, forward
 from engine.graph.nodes import Nodes
@@ -60,13 +61,25 @@ class Snapshot:
     def identities(self) -> Identities:
         return Identities(self.nodes.identities, digests(self.relations))
 
-    def find_relation(self, name: str) -> int:
-        if name in self._relation_numbers:
-            return self._relation_numbers[name]
-        alike = [n for n, known in enumerate(self.relations) if folded(known) == folded(name)]
-        if len(alike) != 1:
-            raise unknown("relation", name, self.relations)
-        return alike[0]
+    @cached_property
+    def relation_names(self) -> list[str]:
+        """What a names file or an ontology calls each relation, or else its type."""
+        about = self.source.get("relation_names", {})
+        return [about[own]["name"] if own in about else own for own in self.relations]
+
+    def find_relation(self, text: str) -> int:
+        """By its type or, failing that, by its type in any case or the name that it was given."""
+        if text in self._relation_numbers:
+            return self._relation_numbers[text]
+        names = self.relation_names
+        for spellings in (self.relations, names):
+            alike = [n for n, known in enumerate(spellings) if folded(known) == folded(text)]
+            if len(alike) == 1:
+                return alike[0]
+            if alike:
+                types = " or ".join(repr(self.relations[n]) for n in alike[:10])
+                raise InputError(f"{len(alike):,} relations are called {text!r}; use {types}.")
+        raise unknown("relation", text, list(dict.fromkeys([*self.relations, *names])))
 
     def locate_relations(self, names: Iterable[str]) -> Ints:
         """The relation with each exact name, or -1."""

@@ -42,8 +42,7 @@ def write_snapshot(
     with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=parent) as scratch:
         spool, draft = Path(scratch, "facts"), Path(scratch, "snapshot")
         draft.mkdir()
-        degrees = np.zeros(len(nodes), np.int64)
-        relations, renumbering = _spool(edges, spool, degrees)
+        relations, renumbering, degrees = _spool(edges, spool, len(nodes))
         if not relations:
             raise InputError(
                 "The graph has no relationships to learn from; load some, or select more."
@@ -79,9 +78,10 @@ def remove_snapshots(parent: Path, keep: Iterable[str]) -> None:
         shutil.rmtree(doomed, ignore_errors=True)
 
 
-def _spool(edges: Iterable[EdgeBatch], spool: Path, degrees: Ints) -> tuple[list[str], Ints]:
-    """The sorted relations, and where the numbers used in the spool fall among them."""
+def _spool(edges: Iterable[EdgeBatch], spool: Path, nodes: int) -> tuple[list[str], Ints, Ints]:
+    """The sorted relations, where the spool's numbers fall among them, and the nodes' degrees."""
     seen: dict[str, int] = {}
+    degrees = np.zeros(nodes, np.int64)
     with spool.open("wb") as file:
         for relation, heads, tails in edges:
             if len(heads):
@@ -90,7 +90,7 @@ def _spool(edges: Iterable[EdgeBatch], spool: Path, degrees: Ints) -> tuple[list
                 for ends in (heads, tails):
                     np.add.at(degrees, ends, 1)
     relations = sorted(seen)
-    return relations, np.argsort([seen[relation] for relation in relations])
+    return relations, np.argsort([seen[relation] for relation in relations]), degrees
 
 
 def _blocks(spool: Path, renumbering: Ints, degrees: Ints) -> Iterator[Adjacency]:

@@ -5,7 +5,7 @@ from functools import cache
 from engine.arrays import Ints, Triples, digests
 from engine.graph.adjacency import forward, relation_of
 from engine.graph.mentions import content_words
-from engine.graph.phrasing import path_text
+from engine.graph.phrasing import glossed, path_text
 from engine.pipelines.fit import Fitted
 from engine.ranking.candidates import DECIMALS
 from engine.ranking.evidence import Support, support_for
@@ -52,7 +52,9 @@ def sentences_for(fitted: Fitted, facts: Triples) -> tuple[list[list[str]], Ints
 
 class _Words:
     def __init__(self, fitted: Fitted) -> None:
-        self._nodes, self._relations = fitted.snapshot.nodes, fitted.snapshot.relations
+        snapshot = fitted.snapshot
+        self._nodes = snapshot.nodes
+        self._relation = cache(lambda n: glossed(snapshot.relations[n], snapshot.relation_names[n]))
         self._reads = fitted.model.kind != "structure"
         self._descriptions = fitted.model.choice.descriptions
         self.name = cache(self._nodes.name)
@@ -60,9 +62,9 @@ class _Words:
     def sentence(self, fact: list[int], support: Support) -> tuple[str, str]:
         """The claim, and the counts behind it."""
         (head, number, tail), (steps, hits, cases), name = fact, support, self.name
-        relation = self._relations[number]
+        relation = self._relation(number)
         if steps:
-            walked = ((d, self._relations[relation_of(d)], name(node)) for _, d, node in steps)
+            walked = ((d, self._relation(relation_of(d)), name(node)) for _, d, node in steps)
             counts = f": of {cases} sampled pairs joined this way, {hits} have {relation}."
             return path_text(name(head), walked), counts
         if self._reads and (shared := self._named_in(tail, head) or self._named_in(head, tail)):

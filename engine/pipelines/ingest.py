@@ -14,6 +14,7 @@ import numpy as np
 from engine.arrays import Ints
 from engine.errors import InputError
 from engine.files.formats import read_document, write_document
+from engine.graph.ontology import labelled_types
 from engine.graph.snapshot import Snapshot
 from engine.graph.snapshot_writer import remove_snapshots, write_snapshot
 from engine.home import GraphHome
@@ -142,14 +143,14 @@ def _ingest(
         )
     members = _by_label(listed)
     names = _properties(name_options, list(members))
-    choices = keys.choose(
-        database, members, remembered.choices, _properties(key_options, list(members)), names
-    )
+    chosen_keys = _properties(key_options, list(members))
+    choices = keys.choose(database, members, listed, remembered.choices, chosen_keys, names)
     named = sorted({*remembered.named, *names})
     sizes = {c.label: len(members[c.label]) for c in choices if c.name and c.label in members}
     rules = [export.rule_for(own, choices, _naming(own, named, sizes)) for own in listed]
     with reporter.task("Reading nodes", sum(map(len, listed.values()))) as advance:
         nodes = export.read_nodes(database, listed, rules, advance)
+    called = labelled_types(nodes, types) if any(map(export.is_resource, rules)) else {}
     if selection.around:
         centres = np.array([nodes.find(centre) for centre in selection.around])
         selection = replace(
@@ -159,7 +160,7 @@ def _ingest(
             export.nodes_around(database, Anchors(nodes, rules), centres, selection.hops, types)
         )
 
-    source = {"rules": rules, "relation_names": relation_names(context.home)}
+    source = {"rules": rules, "relation_names": called | relation_names(context.home)}
     for cautious in (False, True):
         with reporter.task("Reading relationships", len(nodes)) as advance:
             edges = export.read_edges(

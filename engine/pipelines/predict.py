@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.arrays import Triples
 from engine.errors import InputError
-from engine.graph.adjacency import as_facts, both_ways, forward, inverse
+from engine.graph.adjacency import as_facts, forward, inverse
 from engine.graph.snapshot import Snapshot
 from engine.models.scores import Queries
 from engine.options import Filters, NewNode, Query
@@ -15,7 +15,7 @@ from engine.pipelines.arrivals import imagined
 from engine.pipelines.explain import evidence_for
 from engine.pipelines.filters import limits_for, still_missing
 from engine.pipelines.fit import Fitted
-from engine.ranking.candidates import DECIMALS, answer, judge, rounded
+from engine.ranking.candidates import answer, judge_facts, rounded
 from engine.ranking.ranker import Limits
 from engine.results import Candidate, Decision, Failed, Prediction
 
@@ -113,35 +113,18 @@ def _rank(fitted: Fitted, facts: Triples, limits: Limits) -> Iterator[Prediction
 
 
 def _judge(fitted: Fitted, facts: Triples) -> Iterator[Prediction]:
-    """Heeds the ends that `complete` would ask from."""
     if not len(facts):
         return
-    directed = both_ways(facts)
-    scores, both = judge(fitted.ranker, fitted.calibration, directed)
-    heard = ~fitted.ranker.habits.crowded(directed[:, 1])
-    probabilities = rounded(np.average(both.reshape(2, -1), 0, heard.reshape(2, -1))).tolist()
-    exists = fitted.snapshot.adjacency.states(facts)
-    evidence = evidence_for(fitted, facts)
-    for row, fact in enumerate(facts.tolist()):
-        score = round(float(scores[row]), DECIMALS)
-        probability = 1.0 if exists[row] else probabilities[row]
-        nodes = fitted.snapshot.nodes
-        tail = (
-            []
-            if exists[row]
-            else [
-                Candidate(
-                    nodes.key(fact[2]), nodes.name(fact[2]), score, probability, evidence[row]
-                )
-            ]
-        )
-        prediction = _prediction(fitted.snapshot, fact, tail)
+    scores, probabilities = judge_facts(fitted.ranker, fitted.calibration, facts)
+    nodes, exists = fitted.snapshot.nodes, fitted.snapshot.adjacency.states(facts)
+    columns = facts, exists, rounded(scores), rounded(np.where(exists, 1, probabilities))
+    for fact, known, score, probability, evidence in zip(
+        *(column.tolist() for column in columns), evidence_for(fitted, facts), strict=True
+    ):
+        tail = Candidate(nodes.key(fact[2]), nodes.name(fact[2]), score, probability, evidence)
+        prediction = _prediction(fitted.snapshot, fact, [] if known else [tail])
         yield replace(
-            prediction,
-            exists=bool(exists[row]),
-            score=score,
-            probability=probability,
-            evidence=evidence[row],
+            prediction, exists=known, score=score, probability=probability, evidence=evidence
         )
 
 

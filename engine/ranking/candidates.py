@@ -1,12 +1,13 @@
 """One list of candidate facts out of many queries' answers."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.arrays import Floats, Ints, Triples, firsts
-from engine.graph.adjacency import as_facts, inverse
+from engine.graph.adjacency import as_facts, both_ways, inverse
 from engine.models.scores import Queries
 from engine.progress import Advance
 from engine.ranking.calibration import Calibration
@@ -14,6 +15,7 @@ from engine.ranking.ranker import Limits, Ranker
 
 DECIMALS = 4  # kept in scores and probabilities
 _WORTH_CHECKING = 0.02
+_WEIGHED = 50  # answers of a crowded end, of which the other end picks the best
 
 
 class Ranked(NamedTuple):
@@ -46,26 +48,41 @@ def answer(
     ranker: Ranker, calibration: Calibration, queries: Queries, limits: Limits, advance: Advance
 ) -> tuple[Ints, Ranked]:
     """Each answer's position in `queries`, and the answers. A query's stand best first."""
+    crowded = ranker.habits.crowded(queries.directions)
+    plain, others = np.flatnonzero(~crowded), np.flatnonzero(crowded)
+    query, ranked = _as_scored(ranker, calibration, queries.take(plain), limits, advance)
+    wider = replace(limits, top=max(limits.top, _WEIGHED))
+    other_query, pool = _as_scored(ranker, calibration, queries.take(others), wider, advance)
+    kept = np.flatnonzero(pool.rank <= limits.top)
+    weighed = _from_the_other_end(ranker, calibration, pool).take(kept)
+    return np.append(plain[query], others[other_query[kept]]), joined([ranked, weighed])
+
+
+def judge_facts(ranker: Ranker, calibration: Calibration, facts: Triples) -> tuple[Floats, Floats]:
+    """Each fact's score as a tail, and its mean probability from the ends that are not crowded."""
+    directed = both_ways(facts)
+    scores, both = _judge(ranker, calibration, directed)
+    heard = ~ranker.habits.crowded(directed[:, 1])
+    return scores[: len(facts)], np.average(both.reshape(2, -1), 0, heard.reshape(2, -1))
+
+
+def _as_scored(
+    ranker: Ranker, calibration: Calibration, queries: Queries, limits: Limits, advance: Advance
+) -> tuple[Ints, Ranked]:
     asked, parts = [np.empty(0, int)], []
-    for settled, answers in ranker.rank(queries, limits):
+    for settled, answers in ranker.rank(queries, limits) if len(queries.heads) else ():
         probability = calibration.probabilities(answers).astype(np.float32)
         rank = answers.rank.astype(np.int16)
         asked.append(answers.query)
         parts.append(Ranked(answers.triples, rank, answers.score, probability))
         advance(settled)
-    query, ranked = np.concatenate(asked), joined(parts)
-    crowded = np.flatnonzero(ranker.habits.crowded(queries.directions)[query])
-    if len(crowded):
-        weighed = _from_the_other_end(ranker, calibration, ranked.take(crowded))
-        for column, values in zip(ranked, weighed, strict=True):
-            column[crowded] = values
-    return query, ranked
+    return np.concatenate(asked), joined(parts)
 
 
-def judge(ranker: Ranker, calibration: Calibration, triples: Triples) -> tuple[Floats, Floats]:
+def _judge(ranker: Ranker, calibration: Calibration, triples: Triples) -> tuple[Floats, Floats]:
     """The scores and probabilities of some directed triples."""
     scores, probabilities = np.zeros((2, len(triples)))
-    for answers in ranker.judge(triples):
+    for answers in ranker.judge(triples) if len(triples) else ():
         scores[answers.query] = answers.score
         probabilities[answers.query] = calibration.probabilities(answers)
     return scores, probabilities
@@ -75,7 +92,7 @@ def _from_the_other_end(ranker: Ranker, calibration: Calibration, ranked: Ranked
     """Answers from a crowded end, no likelier than their own queries say, and ranked again."""
     doubtful, probability = ranked.probability >= _WORTH_CHECKING, ranked.probability.copy()
     head, direction, tail = ranked.triples[doubtful].T
-    theirs = judge(ranker, calibration, np.column_stack([tail, inverse(direction), head]))[1]
+    theirs = _judge(ranker, calibration, np.column_stack([tail, inverse(direction), head]))[1]
     probability[doubtful] = np.minimum(probability[doubtful], theirs)
     score = np.log(probability + 1e-30) - np.log1p(-probability)
     order = np.lexsort((-score, np.cumsum(ranked.rank == 1)))

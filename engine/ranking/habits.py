@@ -10,19 +10,29 @@ from engine.graph.adjacency import inverse
 from engine.graph.directions import ByDirection
 
 _NEARLY_ALL = 0.99
+_MANY_KINDS = 50
 
 
 class Habits:
     """Two sets of labels are alike if one contains the other: `Person:Actor` is like `Person`, but
-    `Entity:City` is not like `Entity:Person`."""
+    `Entity:City` is not like `Entity:Person`.
+
+    Where labels combine in very many ways, as RDF's classes do, true facts keep bringing new
+    combinations. There it is enough to share a label that most combinations lack.
+    """
 
     def __init__(
         self, index: ByDirection, label_set_of: Ints, label_sets: Sequence[Sequence[str]]
     ) -> None:
         self.index, self.graph, self.label_set_of = index, index.graph, label_set_of
-        self._label_sets = [frozenset(labels) for labels in label_sets]
+        self._label_sets = label_sets
+        self._sizes = np.array([len(labels) for labels in label_sets])
+        self._holders: dict[str, list[int]] = {}
+        for label_set, labels in enumerate(label_sets):
+            for label in labels:
+                self._holders.setdefault(label, []).append(label_set)
         self._seen: dict[int, tuple[Ints, Ints, bool]] = {}
-        self._likeness: dict[int, Mask] = {}
+        self._likeness: dict[int, Ints] = {}
 
     @classmethod
     def unlabelled(cls, index: ByDirection) -> "Habits":
@@ -39,7 +49,7 @@ class Habits:
     def can_answer(self, direction: int, head_label_set: int) -> Mask:
         """[label sets]. A head unlike any seen may have any known kind of answer."""
         heads, answers, _ = self._observe(direction)
-        alike = self._like(head_label_set)[heads]
+        alike = self._like_any(np.array([head_label_set]))[heads]
         return self._like_any(answers[alike] if alike.any() else answers)
 
     def crowded(self, directions: Ints) -> Mask:
@@ -73,19 +83,19 @@ class Habits:
             self._seen[direction] = *pairs, bool((heads == answers).any())
         return self._seen[direction]
 
-    def _like(self, label_set: int) -> Mask:
+    def _like(self, label_set: int) -> Ints:
         if label_set not in self._likeness:
-            own = self._label_sets[label_set]
-            self._likeness[label_set] = np.array(
-                [
-                    own == other or bool(own and other and (own < other or other < own))
-                    for other in self._label_sets
-                ]
-            )
+            shared, telling = np.zeros(self.kinds, int), np.zeros(self.kinds, bool)
+            for label in self._label_sets[label_set]:
+                holders = self._holders[label]
+                shared[holders] += 1
+                telling[holders] |= self.kinds > max(_MANY_KINDS, 2 * len(holders))
+            nested = (shared > 0) & (shared == np.minimum(self._sizes, self._sizes[label_set]))
+            self._likeness[label_set] = np.union1d(np.flatnonzero(nested | telling), label_set)
         return self._likeness[label_set]
 
     def _like_any(self, label_sets: Ints) -> Mask:
         alike = np.zeros(self.kinds, bool)
         for label_set in np.unique(label_sets).tolist():
-            alike |= self._like(label_set)
+            alike[self._like(label_set)] = True
         return alike

@@ -7,9 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from engine.arrays import Floats, Mask, Triples
-from engine.graph.adjacency import both_directions, both_ways
+from engine.graph.adjacency import both_directions
 from engine.ranking.calibration import Calibration
-from engine.ranking.candidates import judge
+from engine.ranking.candidates import judge_facts
 from engine.ranking.ranker import Ranker
 
 _STIFFNESS = 2.0  # about eight verdicts move a relation half way
@@ -17,8 +17,8 @@ _STIFFNESS = 2.0  # about eight verdicts move a relation half way
 
 def heeding(fit: Calibration, ranker: Ranker, facts: Triples, accepted: Mask) -> Calibration:
     """Shifts all log-odds, and each relation's. `ranker` must not see the accepted facts."""
-    chances, relations = judge(ranker, fit, both_ways(facts))[1], ranker.graph.relations
-    before, relation = logit(chances.reshape(2, -1).mean(axis=0).clip(1e-4)), facts[:, 1]
+    chances, relations = judge_facts(ranker, fit, facts)[1], ranker.graph.relations
+    before, relation = logit(chances.clip(1e-4)), facts[:, 1]
 
     def cost(shifts: Floats) -> tuple[float, Floats]:
         after = before + shifts[-1] + shifts[relation]

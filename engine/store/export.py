@@ -56,6 +56,11 @@ def rule_for(labels: LabelSet, choices: Sequence[LabelChoice], named: Sequence[s
     )
 
 
+def is_resource(rule: Rule) -> bool:
+    """Whether its nodes came from RDF."""
+    return list(rule["key"]) == ["uri"]
+
+
 def read_nodes(
     database: Database, listed: Mapping[LabelSet, Ints], rules: Sequence[Rule], advance: Advance
 ) -> Nodes:
@@ -95,7 +100,7 @@ def read_nodes(
             partial(read_fingerprints, ids=source_ids[rows[page]])
         )
     names = pc.if_else(pc.equal(table["name"], ""), fallback, table["name"])
-    resources = np.array([list(rule["key"]) == ["uri"] for rule in rules])
+    resources = np.array([is_resource(rule) for rule in rules])
     if resources.any():  # RDF names end in a language tag, or are the IRI itself
         plain = pc.replace_substring_regex(names, _RDF_TRAPPINGS, r"\1")
         names = pc.if_else(pa.array(resources).take(table["label_set"]), plain, names)

@@ -44,6 +44,7 @@ class _Property(NamedTuple):
 def choose(
     database: Database,
     members: Mapping[str, Ints],
+    by_label_set: Mapping[tuple[str, ...], Ints],
     remembered: Sequence[LabelChoice],
     keys: Mapping[str, str],
     names: Mapping[str, str],
@@ -59,6 +60,12 @@ def choose(
     samples = overlapped(partial(_sample, database), members.values())
     for label, (properties, size) in zip(members, samples, strict=True):
         choice = _guess(label, properties, size, constraints.get(label, []))
+        alone = by_label_set.get((label,), members[label])
+        if not choice.key and len(alone) < len(members[label]):
+            # The others may be of another kind, as an extracted entity labelled `Document` is.
+            own = _guess(label, *_sample(database, alone), [])
+            if own.key and own.key[0] in properties:
+                choice = replace(choice, key=own.key, reason=own.reason)
         kept = earlier.get(label)
         if kept and _still_serves(kept, properties, size):
             choice = replace(choice, key=kept.key, reason=kept.reason)

@@ -11,11 +11,11 @@ from scripts.benchmark.ranking import FAMILIES
 
 SAMPLE = 300  # triples a set
 ABLATION_STEPS, FINE_TUNING_STEPS = 30, 60
-KRLM = ModelChoice("krlm", precision="bf16")
+KRLM = ModelChoice("krlm")
 
 
 def zero_shot(bench: Bench) -> None:
-    names_only = ModelChoice("krlm", precision="bf16", descriptions=False)
+    names_only = ModelChoice("krlm", descriptions=False)
     choices = {"structure": ModelChoice("structure"), "krlm": KRLM, "krlm, names only": names_only}
     for label, choice in (choices | {path: ModelChoice(path) for path in bench.controls}).items():
         compare(bench, label, choice)
@@ -86,6 +86,6 @@ def _train_and_report(bench: Bench, name: str, label: str, options: dict[str, ob
     trained = Engine().train(
         Training(datasets=[bench.folder(name)], output=path, **options), model=KRLM
     )
-    result = Engine().evaluate(bench.folder(name), model=ModelChoice(str(path), precision="bf16"))
+    result = Engine().evaluate(bench.folder(name), model=ModelChoice(str(path)))
     report(label, mrr=result.mrr, hits_at_10=result.hits_at_10, training_seconds=trained.seconds)
     return result.hits_at_10

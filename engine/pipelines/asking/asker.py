@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.graph.adjacency import as_facts, relation_of
 from engine.graph.mentions import Mention
-from engine.graph.phrasing import path_text
+from engine.graph.phrasing import glossed, path_text
 from engine.graph.walks import Edges, PathSource
 from engine.models.gcr import reasoning
 from engine.models.gcr.model import PathModel
@@ -121,7 +121,10 @@ class Asker:
     def _text(self, path: Sequence[Edges]) -> str:
         name, steps = self.terrain.names.node, []
         for _, direction, target, probability, _ in zip(*Edges.joined(path), strict=True):
-            label = self.terrain.relations[relation_of(direction)]
+            relation = relation_of(direction)
+            label = glossed(
+                self.terrain.relations[relation], self.terrain.names.relations[relation]
+            )
             label += "" if np.isnan(probability) else f", predicted {probability:.2f}"
             steps.append((direction, label, name(target)))
         return path_text(name(int(path[0].source[0])), steps)

@@ -17,7 +17,6 @@ from engine.graph.mentions import Linker, Mention, mention_of, plain_words
 from engine.graph.snapshot import Snapshot
 from engine.graph.sources import source_nodes
 from engine.models.gcr.wording import Names, relation_words
-from engine.models.texts import Described
 from engine.options import Question
 from engine.suggestions import folded, unknown
 
@@ -58,7 +57,7 @@ class Terrain:
                 if names[node].isupper() and 0 < len(descriptions[node]) <= _LONGEST_ALIAS:
                     yield node, descriptions[node]  # the name is a code, which this spells out
 
-        relations = _relation_words(snapshot.relations, snapshot.source["relation_names"])
+        relations = list(map(relation_words, snapshot.relation_names))
         called = Names(names.__getitem__, lambda node: kinds[nodes.label_sets[node]], relations)
 
         def labelled(label: str) -> Mask:
@@ -80,7 +79,8 @@ class Terrain:
         )
         nodes, relations = (read_names(path) if path else {} for path in files)
         names = [nodes[key]["name"] if key in nodes else key for key in data.keys]
-        called = Names(names.__getitem__, lambda _: "", _relation_words(data.relations, relations))
+        spoken = [relations[own]["name"] if own in relations else own for own in data.relations]
+        called = Names(names.__getitem__, lambda _: "", list(map(relation_words, spoken)))
         graph = Adjacency.from_facts(data.graph, len(data.keys), len(data.relations))
         return cls(
             graph,
@@ -142,7 +142,3 @@ def _kind(labels: Sequence[str], label_sets: Sequence[Sequence[str]]) -> str:
         if not label.startswith("_") and not all(label in other for other in label_sets)
     )
     return relation_words(next(telling, ""))
-
-
-def _relation_words(relations: Sequence[str], about: Described) -> list[str]:
-    return [relation_words(about[name]["name"] if name in about else name) for name in relations]
