@@ -128,6 +128,21 @@ def test_connecting_scans_nothing(company, server, monkeypatch):
             assert "Scan" not in repr(driver.execute_query(f"EXPLAIN {query}").summary.plan)
 
 
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [("_EDGES_A_SCAN", 0), ("_ID_BITS", 1), ("_ID_BITS", 62)],
+    ids=["too many edges", "ids too large", "the scan fails"],
+)
+def test_reading_in_pages_gives_what_a_scan_does(company, monkeypatch, setting, value):
+    selection = Selection(exclude_labels=["Team"], exclude_types=["KNOWS"])
+    with monkeypatch.context() as scanning:
+        scanning.delattr(export, "read_edges")
+        scanned = company.ingest(selection)
+    monkeypatch.setattr(export, setting, value)
+    monkeypatch.delattr(export, "among")
+    assert company.ingest(selection).snapshot == scanned.snapshot
+
+
 def test_an_ingest_outlasts_a_writer_and_a_failed_page(company, server, monkeypatch):
     before, stop, writing = facts_in(company.snapshot()), threading.Event(), threading.Event()
     read_identities, failures = export.read_identities, [neo4j.exceptions.SessionExpired("lost")]

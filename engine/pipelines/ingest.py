@@ -5,6 +5,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from engine.pipelines.context import Context
 from engine.pipelines.relation_names import relation_names
 from engine.results import Ingested, LabelChoice
 from engine.store import export, keys
-from engine.store.identity import KEYED, Anchors
+from engine.store.identity import KEYED, Anchors, Rule
 from engine.store.statements import PREDICTED, statement
 from engine.suggestions import unknown
 
@@ -136,35 +137,29 @@ def _ingest(
         if t not in (PREDICTED, *selection.exclude_types)
     ]
 
-    listed = selected_nodes(context, selection)
-    if not listed:
-        raise InputError(
-            f"The graph is empty: no selected node is in {database.description}; load data first."
-        )
-    members = _by_label(listed)
-    names = _properties(name_options, list(members))
-    chosen_keys = _properties(key_options, list(members))
-    choices = keys.choose(database, members, listed, remembered.choices, chosen_keys, names)
-    named = sorted({*remembered.named, *names})
-    sizes = {c.label: len(members[c.label]) for c in choices if c.name and c.label in members}
-    rules = [export.rule_for(own, choices, _naming(own, named, sizes)) for own in listed]
-    with reporter.task("Reading nodes", sum(map(len, listed.values()))) as advance:
-        nodes = export.read_nodes(database, listed, rules, advance)
+    with ThreadPoolExecutor(1) as beside:
+        scan = beside.submit(export.scan_edges, database, types)
+        listed = selected_nodes(context, selection)
+        choices, named, rules = _rules(context, listed, remembered, key_options, name_options)
+        with reporter.task("Reading nodes", sum(map(len, listed.values()))) as advance:
+            nodes = export.read_nodes(database, listed, rules, advance)
     called = labelled_types(nodes, types) if any(map(export.is_resource, rules)) else {}
     if selection.around:
         centres = np.array([nodes.find(centre) for centre in selection.around])
-        selection = replace(
-            selection, around=nodes.texts("key", centres)
-        )  # names may come to be shared
+        # By their keys from now on, since names may come to be shared.
+        selection = replace(selection, around=nodes.texts("key", centres))
         nodes = nodes.only(
             export.nodes_around(database, Anchors(nodes, rules), centres, selection.hops, types)
         )
 
     source = {"rules": rules, "relation_names": called | relation_names(context.home)}
+    anchors, scanned = Anchors(nodes, rules), scan.result()
     for cautious in (False, True):
         with reporter.task("Reading relationships", len(nodes)) as advance:
-            edges = export.read_edges(
-                database, Anchors(nodes, rules), types, advance, cautious=cautious
+            edges = (
+                export.read_edges(database, anchors, types, advance, cautious=cautious)
+                if cautious or not scanned
+                else export.among(anchors, scanned)
             )
             snapshot = write_snapshot(context.home.snapshots, nodes, list(listed), edges, source)
         if _version(context) == version:
@@ -172,7 +167,27 @@ def _ingest(
 
     Remembered(selection, choices, named, snapshot.id, version).write(context.home)
     remove_snapshots(context.home.snapshots, keep={snapshot.id, str(remembered.snapshot)})
-    return snapshot, [choice for choice in choices if choice.label in members]
+    present = {label for labels in listed for label in labels or ("",)}
+    return snapshot, [choice for choice in choices if choice.label in present]
+
+
+def _rules(
+    context: Context, listed: dict[export.LabelSet, Ints], remembered: Remembered,
+    key_options: Sequence[str], name_options: Sequence[str],
+) -> tuple[list[LabelChoice], list[str], list[Rule]]:  # fmt: skip
+    """Each label's key and name, the labels that the user named, and a rule for each label set."""
+    if not listed:
+        raise InputError(
+            f"The graph is empty: no selected node is in {context.database.description}; "
+            "load data first."
+        )
+    members = _by_label(listed)
+    given_keys, names = (_properties(own, list(members)) for own in (key_options, name_options))
+    choices = keys.choose(context.database, members, listed, remembered.choices, given_keys, names)
+    named = sorted({*remembered.named, *names})
+    sizes = {c.label: len(members[c.label]) for c in choices if c.name and c.label in members}
+    rules = [export.rule_for(own, choices, _naming(own, named, sizes)) for own in listed]
+    return choices, named, rules
 
 
 def selected_nodes(context: Context, selection: Selection) -> dict[export.LabelSet, Ints]:

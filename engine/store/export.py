@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+import neo4j
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +24,8 @@ _RDF_TRAPPINGS = r"^https?://\S*[/#]([^/#\s]+)$|@[a-z]{2,3}(?:-[A-Za-z0-9]+)*$"
 _IDS_A_PAGE = 100_000
 _NODES_A_QUERY = 10_000
 _EDGES_A_QUERY = 60_000
+_EDGES_A_SCAN = 2_000_000  # which the server holds at once, in about 60 MB
+_ID_BITS = 31
 
 
 def list_nodes(database: Database, selection: Selection) -> dict[LabelSet, Ints]:
@@ -77,7 +80,7 @@ def read_nodes(
         advance(len(found.positions))
         texts = zip(("value", "name", "description"), found[1:], strict=True)
         columns = {name: pa.array(values, pa.large_string()) for name, values in texts}
-        present = np.array(found.positions, np.int64)
+        present = found.positions
         return pa.table(
             columns | {"source_id": ids[page][present], "label_set": label_sets[page][present]}
         )
@@ -126,6 +129,30 @@ def nodes_around(
             break
         reached = np.union1d(reached, frontier)
     return reached
+
+
+def scan_edges(database: Database, types: Sequence[str]) -> list[EdgeBatch]:
+    """All edges, between Neo4j's ids, so the nodes need not be known. Empty where only
+    `read_edges` will do: if they are many, or the server will not hold them."""
+    if database.size()[1] > _EDGES_A_SCAN:
+        return []
+    try:
+        with database.session(neo4j.READ_ACCESS, fetch_size=-1) as session:
+            rows = session.run(statement("export/all_edges"), types=types, span=1 << _ID_BITS)
+            found = {name: np.fromiter(edges, np.int64, len(edges)) for name, edges in rows}
+    except (neo4j.exceptions.Neo4jError, neo4j.exceptions.DriverError):
+        return []
+    return [
+        EdgeBatch(name, edges & (1 << _ID_BITS) - 1, edges >> _ID_BITS)
+        for name, edges in found.items()
+    ]
+
+
+def among(anchors: Anchors, scanned: Sequence[EdgeBatch]) -> Iterator[EdgeBatch]:
+    for relation, *ids in scanned:
+        heads, tails = map(anchors.nodes_at, ids)
+        inside = (heads >= 0) & (tails >= 0)
+        yield EdgeBatch(relation, heads[inside], tails[inside])
 
 
 def read_edges(

@@ -8,11 +8,12 @@ fingerprint.
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypedDict
+from itertools import pairwise
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from engine.arrays import Ints, Mask
+from engine.arrays import Ints, Mask, firsts
 from engine.graph.nodes import Nodes
 from engine.store.database import Transaction
 from engine.store.statements import statement
@@ -33,7 +34,7 @@ class Rule(TypedDict):
 
 
 class Identities(NamedTuple):
-    positions: list[int]  # of the ids that still hold a node with the rule's label
+    positions: Ints  # of the ids that still hold a node with the rule's label
     values: list[str]  # the key without its prefix, or ''
     names: list[str]
     descriptions: list[str]
@@ -42,12 +43,17 @@ class Identities(NamedTuple):
 def read_identities(
     tx: Transaction, ids: Ints, rule_of: Ints, rules: Sequence[Rule], *, texts: bool
 ) -> Identities:
-    used, rule_of = np.unique(rule_of, return_inverse=True)
-    parameters: dict[str, Any] = {"ids": ids.tolist(), "rule_of": rule_of.tolist(), "texts": texts}
+    order = np.argsort(rule_of, kind="stable")
+    starts = firsts(rule_of[order]).tolist()
+    stretches = [
+        {**rules[rule_of[order[start]]], "start": start, "stop": stop}
+        for start, stop in pairwise([*starts, len(ids)])
+    ]
     result = tx.run(
-        statement("export/identities"), parameters, rules=[rules[rule] for rule in used]
+        statement("export/identities"), ids=ids[order].tolist(), rules=stretches, texts=texts
     )
-    return Identities(*result.single(strict=True))
+    positions, *columns = result.single(strict=True)
+    return Identities(order[np.array(positions, np.int64)], *columns)
 
 
 def read_fingerprints(tx: Transaction, ids: Ints) -> Ints:

@@ -1,6 +1,7 @@
 """Every feature through the command line, Python and HTTP, on generated power-law graphs."""
 
 import time
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,8 @@ from scripts.benchmark.bench import Bench, measured, report, seconds, write_tabl
 from scripts.benchmark.server import served
 
 QUERIES, STEPS, SAMPLE = 5000, 20, 200
+BATCH = [(f"node {n}", "link 0", "?") for n in range(500, 600)]
+REPEATED = ("predict", "100 predictions", "ask")  # in a process that has done it before
 QUESTION = "What is the link 0 of node 500?"
 
 
@@ -30,7 +33,8 @@ def power_law(bench: Bench, edges: int, relations: int, skew: float = 2) -> Path
 def features(bench: Bench) -> None:
     """Each step follows the last, so only `first predict` pays for the fit to the graph."""
     for edges, relations in ((10_000, 20), (300_000, 20)):
-        file = power_law(bench, edges, relations)
+        file, batch = power_law(bench, edges, relations), bench.scratch / "queries.tsv"
+        batch.write_text("\n".join(map("\t".join, BATCH)))
         with bench.emptied() as engine:
             engine.cypher("RETURN 1")
             commands = {
@@ -38,6 +42,7 @@ def features(bench: Bench) -> None:
                 "ingest": ["ingest"],
                 "first predict": ["predict", "node 500", "link 0"],
                 "predict": ["predict", "node 501", "link 0"],
+                "100 predictions": ["predict", "--queries", batch],
                 "complete": ["complete", "--max-queries", QUERIES, "--min-probability", 0],
                 "evaluate": ["evaluate", "--sample", SAMPLE],
                 "train": ["train", "structure", "--steps", STEPS, "--name", "timed"],
@@ -56,13 +61,14 @@ def features(bench: Bench) -> None:
                 "ingest": engine.ingest,
                 "first predict": partial(engine.predict, "node 500", "link 0"),
                 "predict": partial(engine.predict, "node 501", "link 0"),
+                "100 predictions": partial(engine.predict_many, BATCH),
                 "complete": partial(engine.complete, options),
                 "evaluate": partial(engine.quality, sample=SAMPLE),
                 "train": partial(engine.train, Training(steps=STEPS, name="timed")),
                 "ask": partial(engine.ask, QUESTION),
             }
             by_call = {
-                name: seconds(call, 3 if name in ("predict", "ask") else 1)
+                name: _warm(call) if name in REPEATED else seconds(call)
                 for name, call in calls.items()
             }
             engine.schedules.add("timed", "0 0 1 1 *", options)
@@ -93,13 +99,23 @@ def many_types(bench: Bench) -> None:
 
 
 def _requests() -> dict[str, float]:
-    bodies = {"predict": {"head": "node 501", "relation": "link 0"}, "ask": {"question": QUESTION}}
+    ends = [{"head": head, "relation": relation} for head, relation, _ in BATCH]
+    bodies = {
+        "/predict": ends[1],
+        "/predict/many": {"queries": ends},
+        "/ask": {"question": QUESTION},
+    }
     with served() as server, closing(server.connect()) as connection:
 
-        def call(name: str) -> None:
-            assert server.call(connection, f"/{name}", bodies[name]) == 200
+        def call(path: str) -> None:
+            assert server.call(connection, path, bodies[path]) == 200
 
-        return {name: seconds(partial(call, name), 3) for name in bodies}
+        return dict(zip(REPEATED, (_warm(partial(call, path)) for path in bodies), strict=True))
+
+
+def _warm(work: Callable[[], object]) -> float:
+    seconds(work, 2)
+    return seconds(work, 7)
 
 
 def _single_queries(engine: Engine, edges: int) -> None:

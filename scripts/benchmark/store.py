@@ -27,10 +27,18 @@ def ingest_and_write(bench: Bench) -> None:
     with bench.loaded(bench.folder("amazon-beauty") / "train.tsv.gz") as engine:
         database = Database.connect(engine.servers.start())
         with database.driver:
-            ours = seconds(engine.ingest, 5)
+            cold = seconds(engine.ingest)
+            ours = seconds(engine.ingest, 7)
             plain = seconds(lambda: _read_rows(database))
             cli = seconds(lambda: command("ingest"), 3)
-            report("ingest", seconds=ours, command=cli, row_an_edge=plain, ratio=plain / ours)
+            report(
+                "ingest",
+                seconds=ours,
+                cold=cold,
+                command=cli,
+                row_an_edge=plain,
+                ratio=plain / ours,
+            )
             _write(engine, database)
 
 
@@ -77,7 +85,7 @@ def _write(engine: Engine, database: Database) -> None:
             database.write(PLAIN_MERGE, rows=maps[page])
 
     fresh: dict[object, list[float]] = {ours: [], plain: []}
-    for write in (ours, plain) * 3:
+    for write in (ours, plain) * 5:
         engine.cypher(CLEAR, write=True)
         fresh[write].append(seconds(write))
     ours_fresh, plain_fresh = (float(np.median(times)) for times in fresh.values())
