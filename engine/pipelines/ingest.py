@@ -21,10 +21,11 @@ from engine.graph.snapshot_writer import remove_snapshots, write_snapshot
 from engine.home import GraphHome
 from engine.options import Selection
 from engine.pipelines.context import Context
+from engine.pipelines.node_rules import decide_rules
 from engine.pipelines.relation_names import relation_names
 from engine.results import Ingested, LabelChoice
-from engine.store import export, keys
-from engine.store.identity import KEYED, Anchors, Rule
+from engine.store import export
+from engine.store.identity import KEYED, Anchors
 from engine.store.statements import PREDICTED, statement
 from engine.suggestions import unknown
 
@@ -140,7 +141,14 @@ def _ingest(
     with ThreadPoolExecutor(1) as beside:
         scan = beside.submit(export.scan_edges, database, types)
         listed = selected_nodes(context, selection)
-        choices, named, rules = _rules(context, listed, remembered, key_options, name_options)
+        if not listed:
+            raise InputError(
+                f"The graph is empty: no selected node is in {database.description}; "
+                "load data first."
+            )
+        choices, named, rules = decide_rules(
+            database, listed, remembered.choices, remembered.named, key_options, name_options
+        )
         with reporter.task("Reading nodes", sum(map(len, listed.values()))) as advance:
             nodes = export.read_nodes(database, listed, rules, advance)
     called = labelled_types(nodes, types) if any(map(export.is_resource, rules)) else {}
@@ -171,25 +179,6 @@ def _ingest(
     return snapshot, [choice for choice in choices if choice.label in present]
 
 
-def _rules(
-    context: Context, listed: dict[export.LabelSet, Ints], remembered: Remembered,
-    key_options: Sequence[str], name_options: Sequence[str],
-) -> tuple[list[LabelChoice], list[str], list[Rule]]:  # fmt: skip
-    """Each label's key and name, the labels that the user named, and a rule for each label set."""
-    if not listed:
-        raise InputError(
-            f"The graph is empty: no selected node is in {context.database.description}; "
-            "load data first."
-        )
-    members = _by_label(listed)
-    given_keys, names = (_properties(own, list(members)) for own in (key_options, name_options))
-    choices = keys.choose(context.database, members, listed, remembered.choices, given_keys, names)
-    named = sorted({*remembered.named, *names})
-    sizes = {c.label: len(members[c.label]) for c in choices if c.name and c.label in members}
-    rules = [export.rule_for(own, choices, _naming(own, named, sizes)) for own in listed]
-    return choices, named, rules
-
-
 def selected_nodes(context: Context, selection: Selection) -> dict[export.LabelSet, Ints]:
     unasked = [label for label in _BOOKKEEPING if label not in selection.include_labels]
     excluded = [*selection.exclude_labels, *unasked]
@@ -210,37 +199,6 @@ def _check(selection: Selection, labels: list[str], types: list[str]) -> None:
         for name in given:
             if name not in known:
                 raise unknown(what, name, known)
-
-
-def _by_label(listed: dict[export.LabelSet, Ints]) -> dict[str, Ints]:
-    """Nodes without a label go under ''."""
-    parts: dict[str, list[Ints]] = {}
-    for label_set, ids in listed.items():
-        for label in label_set or ("",):
-            parts.setdefault(label, []).append(ids)
-    return {label: np.concatenate(ids) for label, ids in parts.items()}
-
-
-def _naming(labels: export.LabelSet, named: list[str], sizes: dict[str, int]) -> list[str]:
-    """The labels to name a node by: the user's choice or else its rarest that has names, since
-    one such as `Resource` covers both people with a `name` and books with a `title`."""
-    chosen = [label for label in labels if label in named]
-    return chosen or sorted(sizes.keys() & set(labels), key=lambda one: (sizes[one], one))[:1]
-
-
-def _properties(options: Sequence[str], labels: list[str]) -> dict[str, str]:
-    """Parses `Label.property`, where either part may hold dots of its own."""
-    chosen = {}
-    for option in options:
-        if "." not in option.rstrip("."):
-            raise InputError(f"{option!r} names no property; write it like Person.email.")
-        label = max(
-            (label for label in labels if option.startswith(f"{label}.")), key=len, default=None
-        )
-        if label is None:
-            raise unknown("label", option.partition(".")[0], labels)
-        chosen[label] = option[len(label) + 1 :]
-    return chosen
 
 
 def _unstable(snapshot: Snapshot) -> dict[str, int]:
