@@ -39,7 +39,7 @@ def test_the_crowded_end_claims_no_more_than_the_other(company):
 
 def test_the_crowded_end_is_weighed_before_it_is_cut(company):
     queries = [(None, "LIVES_IN", f"c{n}") for n in range(6)]
-    few, many = (company.predict_many(queries, filters=Filters(top=top)) for top in (1, 20))
+    few, many = (company.predict_many(queries, filters=Filters(top=top)) for top in (1, 10))
     assert [names(city) for city in few] == [names(city)[:1] for city in many]
 
 

@@ -15,7 +15,7 @@ from engine.ranking.ranker import Limits, Ranker
 
 DECIMALS = 4  # kept in scores and probabilities
 _WORTH_CHECKING = 0.02
-_WEIGHED = 50  # answers of a crowded end, of which the other end picks the best
+_WEIGHED = 10  # answers of a crowded end at the least, so that a small `top` still gets the best
 
 
 class Ranked(NamedTuple):
