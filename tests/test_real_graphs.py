@@ -74,6 +74,9 @@ def test_an_ontology_names_its_own_types(engine, tmp_path):
     assert found.candidates[0].evidence[0].text.startswith("Person 0 -[P2 (member)]-> T0 ")
     with pytest.raises(InputError, match="use 'P2' or 'P3'"):
         engine.predict("Q0", "member", model=STRUCTURE)
+    for stranger in ("0", "Q\udc80"):
+        with pytest.raises(InputError, match="no node"):
+            engine.predict(stranger, "P1", model=STRUCTURE)
 
 
 def test_a_graph_extracted_by_a_language_model(engine, terminal):

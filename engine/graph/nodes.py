@@ -110,7 +110,9 @@ class Nodes:
         """The resources with that IRI, or that last part of one."""
         import pyarrow.compute as pc
 
-        ending = np.flatnonzero(pc.ends_with(self._keys, text)).tolist() if text else []
+        if not (text and text.isprintable()):  # Arrow refuses a lone surrogate
+            return []
+        ending = np.flatnonzero(pc.ends_with(self._keys, text)).tolist()
         iris = ((node, IRI.fullmatch(self.key(node))) for node in ending)
         return [node for node, iri in iris if iri and text in iri.groups()]
 

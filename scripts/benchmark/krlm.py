@@ -1,12 +1,11 @@
 """KRLM: what text adds, table 2's ablations, fine-tuning, and speed against the paper's form."""
 
 import json
-import resource
 from statistics import mean
 
 from engine import Engine, ModelChoice, Training
 from engine.models.krlm.config import ABLATIONS
-from scripts.benchmark.bench import Bench, command, report
+from scripts.benchmark.bench import Bench, command, measured, report
 from scripts.benchmark.ranking import FAMILIES
 
 SAMPLE = 300  # triples a set
@@ -54,10 +53,8 @@ def fine_tuning(bench: Bench) -> None:
 def speed(bench: Bench) -> None:
     """The paper's form is untrained here, which costs the same: only its time is of interest."""
     folder, paper = bench.folder("fb15k-237"), bench.scratch / "paper.safetensors"
-    ours = json.loads(
-        command("evaluate", f"--dataset={folder}", "--model=krlm", "--sample=500", "--json")
-    )
-    megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024
+    words = "evaluate", f"--dataset={folder}", "--model=krlm", "--sample=500", "--json"
+    ours, gigabytes = json.loads(command(*words)), measured(*words)["gigabytes"]
     backbone = "HuggingFaceTB/SmolLM2-135M-Instruct"
     Engine().train(
         Training(
@@ -77,7 +74,7 @@ def speed(bench: Bench) -> None:
         a_second=rates[0],
         paper_form=rates[1],
         ratio=rates[0] / rates[1],
-        megabytes=megabytes,
+        gigabytes=gigabytes,
     )
 
 
